@@ -1,0 +1,1 @@
+"""The `physfusion` command, one file per sub-command."""

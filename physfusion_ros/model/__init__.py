@@ -1,0 +1,1 @@
+"""The PhysFusion network, one file per idea of the paper."""

@@ -1,0 +1,1 @@
+"""Checkpoints, export and inference back ends."""

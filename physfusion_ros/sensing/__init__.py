@@ -1,0 +1,1 @@
+"""Decoding, calibration, time pairing and ego-motion."""

@@ -1,0 +1,1 @@
+"""Simulated voyages with ground truth."""

@@ -1,0 +1,1 @@
+"""Ranging, tracks and obstacles."""

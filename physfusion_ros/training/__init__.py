@@ -1,0 +1,1 @@
+"""Augmentation, matching, losses, the training loop and metrics."""
