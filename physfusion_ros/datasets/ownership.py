@@ -11,7 +11,15 @@ from physfusion_ros.sensing.geometry import Array
 
 NOBODY = -1
 # The usual height in metres and the spread of its logarithm, from labelled returns of the train split.
-HEIGHTS = {"pier": (1.8, 0.6), "buoy": (2.4, 0.2), "sailor": (1.3, 0.25), "ship": (6.0, 0.5), "boat": (1.7, 0.45), "vessel": (5.5, 0.4), "kayak": (0.7, 0.5)}
+HEIGHTS = {
+    "pier": (1.8, 0.6),
+    "buoy": (2.4, 0.2),
+    "sailor": (1.3, 0.25),
+    "ship": (6.0, 0.5),
+    "boat": (1.7, 0.45),
+    "vessel": (5.5, 0.4),
+    "kayak": (0.7, 0.5),
+}
 ANY_HEIGHT = (2.0, 1.2)
 
 
@@ -21,7 +29,9 @@ def derive_instances(semantic: Pixels, labels: Boxes) -> Pixels:
     areas = (labels.boxes[:, 2:] - labels.boxes[:, :2]).prod(1)
     for index in np.argsort(-areas[:254]):
         left, top, right, bottom = np.rint(labels.boxes[index]).clip(0).astype(int)
-        instances[top:bottom, left:right][semantic[top:bottom, left:right] == labels.classes[index] + 1] = index + 1
+        instances[top:bottom, left:right][semantic[top:bottom, left:right] == labels.classes[index] + 1] = (
+            index + 1
+        )
     return instances
 
 
@@ -37,14 +47,18 @@ def labelled_owners(labels: Boxes, points: PointLabels, uv: Array, focal_px: flo
     members = (points.classes == groups[:, :1]) & (points.instances == groups[:, 1:])
     near = _inside(labels.boxes, uv, (0.01 * focal_px, 0.03 * focal_px))
     tight = _inside(labels.boxes, uv, (0, 0))
-    share = (near * 0.5 + tight * 0.5) @ members.T / members.sum(1) * (labels.classes[:, None] == groups[:, 0])
+    share = (
+        (near * 0.5 + tight * 0.5) @ members.T / members.sum(1) * (labels.classes[:, None] == groups[:, 0])
+    )
     for box, group in zip(*linear_sum_assignment(-share), strict=True):
         if share[box, group] > 0.1:
             owners[members[group]] = box
     return owners
 
 
-def derive_owners(labels: Boxes, names: Sequence[str], xyz: Array, uv: Array, power_db: Array, focal_px: float) -> Array:
+def derive_owners(
+    labels: Boxes, names: Sequence[str], xyz: Array, uv: Array, power_db: Array, focal_px: float
+) -> Array:
     """Each point's box [N] where points have no labels.
 
     Of the returns in a box, the object's own are the strong cluster whose range gives it a likely
@@ -63,9 +77,9 @@ def derive_owners(labels: Boxes, names: Sequence[str], xyz: Array, uv: Array, po
         width_m, height_m = extents[box][:, None] * xyz[candidates, 0] / focal_px
         usual, spread = HEIGHTS.get(names[labels.classes[box]], ANY_HEIGHT)
         surprise = np.log(np.maximum(height_m, 1e-3) / usual) / spread
-        depth_m = 0.7 + 0.02 * ranges + 0.25 * width_m
+        depth_m = 0.7 + 0.02 * ranges + 0.8 * width_m
         support = (np.abs(ranges[:, None] - ranges) < depth_m[:, None]) @ weight[candidates]
-        best = (np.log(support) - surprise**2 / 2 - 0.5 * np.log(ranges)).argmax()
+        best = (np.log(support) - surprise**2 / 2 - 1.5 * np.log(ranges)).argmax()
         if abs(surprise[best]) < 3.5:
             owners[candidates[np.abs(ranges - ranges[best]) < 2 * depth_m[best]]] = box
     return owners

@@ -23,7 +23,9 @@ def read_lines(path: Path) -> list[str]:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
-def read_columns(path: Path, required: Sequence[str], optional: Sequence[str] = (), rows: int | None = None) -> dict[str, Array]:
+def read_columns(
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), rows: int | None = None
+) -> dict[str, Array]:
     """Numeric columns of a CSV file by lower-case name; an empty cell is NaN.
 
     The header is the first line that names every required column, and gives the separator. An
@@ -43,19 +45,29 @@ def read_columns(path: Path, required: Sequence[str], optional: Sequence[str] = 
     if twice := [name for name in wanted if names.count(name) > 1]:
         raise InputError(f"{path}, line {number}: two columns are named '{twice[0]}'")
     columns = [names.index(name) for name in wanted]
-    body = {n: text for n, text in enumerate(lines[number:][: rows and rows + HEADER_WITHIN_LINES], number + 1) if text.strip(' \t,;|"')}
+    body = {
+        n: text
+        for n, text in enumerate(lines[number:][: rows and rows + HEADER_WITHIN_LINES], number + 1)
+        if text.strip(' \t,;|"')
+    }
     if not body:
         return {name: np.zeros(0) for name in wanted}
     texts = list(body.values())[:rows]
     if separator != ",":
         texts = [text.replace(",", ".") for text in texts]
     widths = [text.count(separator) for text in texts]
-    if max(widths) > len(names) - 1 and any(text.rstrip(f" {separator}").count(separator) >= len(names) for text in texts):
-        raise InputError(f"{path}, line {list(body)[int(np.argmax(widths))]}: more cells than the header has names")
+    if max(widths) > len(names) - 1 and any(
+        text.rstrip(f" {separator}").count(separator) >= len(names) for text in texts
+    ):
+        raise InputError(
+            f"{path}, line {list(body)[int(np.argmax(widths))]}: more cells than the header has names"
+        )
     try:
         table = np.loadtxt(texts, delimiter=separator, usecols=columns, quotechar='"', ndmin=2)
     except ValueError:
-        table = np.array([_cells(path, n, text.split(separator), columns) for n, text in zip(body, texts, strict=False)])
+        table = np.array(
+            [_cells(path, n, text.split(separator), columns) for n, text in zip(body, texts, strict=False)]
+        )
     return dict(zip(wanted, table.T, strict=True))
 
 

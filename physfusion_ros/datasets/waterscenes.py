@@ -37,7 +37,9 @@ class PointLabels:
 
 def images_in(folder: Path) -> dict[str, Path]:
     """The image files of a folder by name without suffix, in natural order."""
-    paths = [path for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES and path.name[0] != "."]
+    paths = [
+        path for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES and path.name[0] != "."
+    ]
     paths.sort(key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name))
     images = {path.stem: path for path in paths}
     if len(images) < len(paths):
@@ -69,7 +71,9 @@ class WaterScenes:
             return list(self.images)
         path = self.root / f"{split}.txt"
         if not path.is_file():
-            others = ", ".join(sorted(p.stem for p in self.root.glob("*.txt") if p.stem != "classes")) or "none"
+            others = (
+                ", ".join(sorted(p.stem for p in self.root.glob("*.txt") if p.stem != "classes")) or "none"
+            )
             raise InputError(f"{self.root} has no split '{split}' (it has: {others})")
         ids = {}
         for number, line in enumerate(read_lines(path), 1):
@@ -95,7 +99,9 @@ class WaterScenes:
         for folder in ("radar", "imu", "gps"):
             if path := self.file(folder, frame_id, ".csv"):
                 required = ("x", "y", "z") if folder == "radar" else ("timestamp",)
-                stamps = read_columns(path, required, ("timestamp",) if folder == "radar" else (), rows=1).get("timestamp", ())
+                stamps = read_columns(
+                    path, required, ("timestamp",) if folder == "radar" else (), rows=1
+                ).get("timestamp", ())
                 if len(stamps) and np.isfinite(stamps[0]):
                     return float(stamps[0])
         return float(frame_id) if re.fullmatch(r"\d{10}(\.\d+)?", frame_id) else None
@@ -124,7 +130,9 @@ class WaterScenes:
         doppler, power = columns.get("doppler", missing), columns.get("power", columns.get("rcs", missing))
         labels = None
         if "label" in columns and "instance" in columns:
-            labels = PointLabels(*(np.nan_to_num(columns[name][real], nan=-1).astype(int) for name in ("label", "instance")))
+            labels = PointLabels(
+                *(np.nan_to_num(columns[name][real], nan=-1).astype(int) for name in ("label", "instance"))
+            )
         return Scan(stamp_s, apply(LINK_FROM_OPTICAL, xyz[real]), doppler[real], power[real]), labels
 
     def rig(self, frame_id: str, width: int, height: int) -> Rig:
@@ -134,13 +142,22 @@ class WaterScenes:
             return Rig(body_from_radar=np.eye(4))
         numbers = np.array([value for row in read_rows(path).values() for value in row])
         if len(numbers) != 28 or not np.isfinite(numbers).all():
-            raise InputError(f"{path} must hold a 4x4 radar-to-camera matrix and then a 3x4 projection; it has {len(numbers)} numbers")
+            raise InputError(
+                f"{path} must hold a 4x4 radar-to-camera matrix and then a 3x4 projection; it has {len(numbers)} numbers"
+            )
         extrinsic, projection = numbers[:16].reshape(4, 4), numbers[16:].reshape(3, 4)
         rotation = extrinsic[:3, :3]
-        if np.abs(rotation @ rotation.T - np.eye(3)).max() > 0.02 or min(projection[0, 0], projection[1, 1], projection[2, 2]) <= 0:
-            raise InputError(f"{path}: the first matrix must be a rigid transform and the second a projection")
+        if (
+            np.abs(rotation @ rotation.T - np.eye(3)).max() > 0.02
+            or min(projection[0, 0], projection[1, 1], projection[2, 2]) <= 0
+        ):
+            raise InputError(
+                f"{path}: the first matrix must be a rigid transform and the second a projection"
+            )
         u, _, vt = np.linalg.svd(rotation)
-        camera_from_radar = rigid(u @ vt, extrinsic[:3, 3] + np.linalg.solve(projection[:, :3], projection[:, 3]))
+        camera_from_radar = rigid(
+            u @ vt, extrinsic[:3, 3] + np.linalg.solve(projection[:, :3], projection[:, 3])
+        )
         camera = Camera(width, height, projection[:, :3] / projection[2, 2])
         return Rig(camera, LINK_FROM_OPTICAL @ inverse(camera_from_radar), np.eye(4))
 
@@ -151,8 +168,14 @@ class WaterScenes:
         path = self.file("detection/yolo", frame_id, ".txt")
         rows = read_rows(path) if path else {}
         for number, row in rows.items():
-            if len(row) != 5 or row[0] not in range(len(self.class_names)) or not all(0 <= x <= 1.01 for x in row[1:]):
-                raise InputError(f"{path}, line {number}: expected a class from 0 to {len(self.class_names) - 1} and cx, cy, w, h from 0 to 1")
+            if (
+                len(row) != 5
+                or row[0] not in range(len(self.class_names))
+                or not all(0 <= x <= 1.01 for x in row[1:])
+            ):
+                raise InputError(
+                    f"{path}, line {number}: expected a class from 0 to {len(self.class_names) - 1} and cx, cy, w, h from 0 to 1"
+                )
         table = np.array(list(rows.values())).reshape(-1, 5)
         middle, half = table[:, 1:3] * (width, height), table[:, 3:] * (width, height) / 2
         return Boxes(table[:, 0].astype(int), np.hstack([middle - half, middle + half]))

@@ -21,7 +21,9 @@ def from_centre(middle: Tensor, extent: Tensor) -> Tensor:
 
 def _overlap_and_union(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     (al, at, ar, ab), (bl, bt, br, bb) = a.unbind(-1), b.unbind(-1)
-    overlap = (torch.minimum(ar, br) - torch.maximum(al, bl)).relu() * (torch.minimum(ab, bb) - torch.maximum(at, bt)).relu()
+    overlap = (torch.minimum(ar, br) - torch.maximum(al, bl)).relu() * (
+        torch.minimum(ab, bb) - torch.maximum(at, bt)
+    ).relu()
     return overlap, ((ar - al) * (ab - at) + (br - bl) * (bb - bt) - overlap).clamp(min=1e-3)
 
 
@@ -56,5 +58,8 @@ def lattice(boxes: Tensor, side: int) -> Tensor:
 def outside(boxes: Tensor, uv: Tensor) -> tuple[Tensor, Tensor]:
     """How far points [B, N, 2] lie beside and above or below boxes [B, M, 4]: two [B, M, N], px."""
     middle, half = centre(boxes), size(boxes) / 2
-    beside, above = (((uv[:, None, :, axis] - middle[..., axis, None]).abs() - half[..., axis, None]).relu() for axis in (0, 1))
+    beside, above = (
+        ((uv[:, None, :, axis] - middle[..., axis, None]).abs() - half[..., axis, None]).relu()
+        for axis in (0, 1)
+    )
     return beside, above

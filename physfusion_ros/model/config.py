@@ -12,10 +12,17 @@ Side = Annotated[int, Field(ge=64, le=4096, multiple_of=32)]
 class ImageConfig(Group):
     """The image branch."""
 
-    backbone: str = Field("mobilenetv4_conv_small.e2400_r224_in1k", pattern=r"^[\w.]+$", description="Name of a timm model.")
+    backbone: str = Field(
+        "mobilenetv4_conv_small.e2400_r224_in1k", pattern=r"^[\w.]+$", description="Name of a timm model."
+    )
     width: Side = Field(960, description="Width of the network's input, px.")
     height: Side = Field(288, description="Height of the network's input, px.")
-    band: float = Field(0.3, gt=0, le=1, description="Share of the rows, around the horizon, that stays sharp; 1 is a plain resize.")
+    band: float = Field(
+        0.3,
+        gt=0,
+        le=1,
+        description="Share of the rows, around the horizon, that stays sharp; 1 is a plain resize.",
+    )
     channels: tuple[int, int, int] = Field((64, 96, 128), description="Neck widths at strides 8, 16 and 32.")
     mask_channels: int = Field(24, ge=4, le=256, description="Width of the stride-4 features.")
     radar_scatter: bool = Field(True, description="Add radar features to the image features at their pixels.")
@@ -39,11 +46,16 @@ class RadarConfig(Group):
 class QueryConfig(Group):
     """Object queries and their fusion with both sensors."""
 
-    source: Literal["seeded", "learned"] = Field("seeded", description="Seeded by the dense head and sampled locally, or learned with dense cross-attention.")
+    source: Literal["seeded", "learned"] = Field(
+        "seeded",
+        description="Seeded by the dense head and sampled locally, or learned with dense cross-attention.",
+    )
     count: int = Field(64, ge=4, le=300, description="Queries, and slots of temporal state.")
     channels: int = Field(128, ge=16, le=512, multiple_of=8, description="Width of a query.")
     layers: int = Field(2, ge=1, le=6, description="Refinement layers of seeded queries.")
-    rifm: bool = Field(True, description="The global radar stream and the queries' attention to radar tokens.")
+    rifm: bool = Field(
+        True, description="The global radar stream and the queries' attention to radar tokens."
+    )
 
 
 class TemporalConfig(Group):
@@ -52,7 +64,9 @@ class TemporalConfig(Group):
     tqa: bool = Field(True, description="The TQA-GRU.")
     residual: bool = Field(True, description="Add the GRU's output to the query instead of replacing it.")
     clock: Literal["seconds", "frames"] = Field("seconds", description="What the time encoding counts.")
-    window: int = Field(0, ge=0, le=16, description="Frames re-encoded for each output, as in Algorithm 1; 0 keeps the state.")
+    window: int = Field(
+        0, ge=0, le=16, description="Frames re-encoded for each output, as in Algorithm 1; 0 keeps the state."
+    )
 
 
 class ModelConfig(Group):
@@ -62,7 +76,9 @@ class ModelConfig(Group):
     radar: RadarConfig = RadarConfig()
     queries: QueryConfig = QueryConfig()
     temporal: TemporalConfig = TemporalConfig()
-    auxiliary_gradients: bool = Field(True, description="Let masks, point classes and claims train the shared features.")
+    auxiliary_gradients: bool = Field(
+        True, description="Let masks, point classes and claims train the shared features."
+    )
 
     @model_validator(mode="after")
     def _window_needs_learned_queries(self) -> "ModelConfig":

@@ -33,10 +33,14 @@ class LearnedDecoder(nn.Module):
         count, self.classes = config.queries.count, classes
         self.pixels = (config.image.width, config.image.height)
         self.queries = nn.Parameter(torch.randn(count, config.queries.channels))
-        self.places = nn.Parameter(torch.cat([torch.rand(count, 2) * 0.9 + 0.05, torch.full((count, 2), 0.15)], -1).logit())
+        self.places = nn.Parameter(
+            torch.cat([torch.rand(count, 2) * 0.9 + 0.05, torch.full((count, 2), 0.15)], -1).logit()
+        )
         self.fusion = DenseFusion(config)
 
-    def forward(self, radar: RadarFeatures, image: ImageFeatures, memory: Memory[Tensor], hints: Tensor | None) -> Decoded:
+    def forward(
+        self, radar: RadarFeatures, image: ImageFeatures, memory: Memory[Tensor], hints: Tensor | None
+    ) -> Decoded:
         """Fuse the learned queries. They take no seeds, so memory and hints play no part."""
         batch = len(radar.tokens)
         places = self.places.sigmoid()
@@ -57,10 +61,14 @@ class SeededDecoder(nn.Module):
         self.layers = nn.ModuleList(SampledFusion(config) for _ in range(config.queries.layers))
         self.heads = nn.ModuleList(DetectionHead(width, classes) for _ in range(config.queries.layers - 1))
 
-    def forward(self, radar: RadarFeatures, image: ImageFeatures, memory: Memory[Tensor], hints: Tensor | None) -> Decoded:
+    def forward(
+        self, radar: RadarFeatures, image: ImageFeatures, memory: Memory[Tensor], hints: Tensor | None
+    ) -> Decoded:
         """Seed and refine. `hints` [B, G, 4] are noised true boxes that join as denoising queries."""
         dense = self.dense(image.levels)
-        logits, boxes = select_seeds(Proposals(dense.logits.detach(), dense.boxes.detach()), memory, self.count)
+        logits, boxes = select_seeds(
+            Proposals(dense.logits.detach(), dense.boxes.detach()), memory, self.count
+        )
         hidden_peers: Tensor | float = 0.0
         if hints is not None:
             boxes = torch.cat([boxes, hints], 1)

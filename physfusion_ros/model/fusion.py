@@ -69,7 +69,11 @@ class SampledFusion(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         width, image = config.queries.channels, config.image
-        sampled = self.FINE_SIDE**2 * image.mask_channels + self.COARSE_SIDE**2 * image.channels[0] + image.channels[1]
+        sampled = (
+            self.FINE_SIDE**2 * image.mask_channels
+            + self.COARSE_SIDE**2 * image.channels[0]
+            + image.channels[1]
+        )
         self.image = nn.Sequential(nn.Linear(sampled, width), nn.LayerNorm(width), nn.ReLU())
         self.place = mlp(4, width, width)
         self.radar = RadarReader(config)
@@ -90,18 +94,30 @@ class SampledFusion(nn.Module):
         ]
         return self.image(torch.cat([patch.flatten(2) for patch in patches], -1))
 
-    def forward(self, queries: Tensor, boxes: Tensor, radar: RadarFeatures, image: ImageFeatures, overlap: Tensor, hidden_peers: Tensor | float) -> Tensor:
+    def forward(
+        self,
+        queries: Tensor,
+        boxes: Tensor,
+        radar: RadarFeatures,
+        image: ImageFeatures,
+        overlap: Tensor,
+        hidden_peers: Tensor | float,
+    ) -> Tensor:
         """Queries [B, M, D] at boxes [B, M, 4] -> refined queries.
 
         `overlap` [B, M, M] draws attention to likely duplicates; `hidden_peers` is a bias that
         keeps training's denoising queries from the others.
         """
         from_image = self.look(boxes, image)
-        queries = queries + from_image + self.place(torch.cat([centre(boxes) / 256 - 1, size(boxes).log() - 3], -1))
+        queries = (
+            queries + from_image + self.place(torch.cat([centre(boxes) / 256 - 1, size(boxes).log() - 3], -1))
+        )
         beside, above = outside(boxes, radar.uv)
         falloff = -self.log_falloff.exp()[:, None, None] * (beside + above / 3)[:, None]
         from_radar = self.radar(self.query_norm(queries), radar, falloff)
         queries = queries + self.fuse(torch.cat([from_radar, from_image], -1))
         peers = self.peer_norm(queries)
-        queries = queries + self.peers(peers, peers, self.log_affinity.exp()[:, None, None] * overlap[:, None] + hidden_peers)
+        queries = queries + self.peers(
+            peers, peers, self.log_affinity.exp()[:, None, None] * overlap[:, None] + hidden_peers
+        )
         return queries + self.feed(queries)

@@ -34,9 +34,20 @@ class SurfaceHead(nn.Module):
 
     def forward(self, queries: Tensor) -> Tensor:
         """[B, M, D] -> x, y, length, width (m) and heading (rad) [B, M, 5]."""
-        log_range, bearing, log_length, log_width, heading = self.regress(queries).float().clamp(-4, 4).unbind(-1)
+        log_range, bearing, log_length, log_width, heading = (
+            self.regress(queries).float().clamp(-4, 4).unbind(-1)
+        )
         range_m = 30 * log_range.exp()
-        return torch.stack([range_m * bearing.cos(), range_m * bearing.sin(), 4 * log_length.exp(), 2 * log_width.exp(), heading], -1)
+        return torch.stack(
+            [
+                range_m * bearing.cos(),
+                range_m * bearing.sin(),
+                4 * log_length.exp(),
+                2 * log_width.exp(),
+                heading,
+            ],
+            -1,
+        )
 
 
 class PointHead(nn.Module):
@@ -47,12 +58,16 @@ class PointHead(nn.Module):
     def __init__(self, config: ModelConfig, classes: int) -> None:
         super().__init__()
         width, radar = config.queries.channels, config.radar.channels
-        self.describe = nn.Sequential(mlp(radar + config.image.channels[0], radar, radar), nn.LayerNorm(radar))
+        self.describe = nn.Sequential(
+            mlp(radar + config.image.channels[0], radar, radar), nn.LayerNorm(radar)
+        )
         self.classify = nn.Linear(radar, classes + 2)
         self.ask = nn.Sequential(nn.LayerNorm(width), mlp(width, width, radar + 2))
         self.judge = mlp(7, self.PAIR_CHANNELS, 1)
 
-    def forward(self, queries: Tensor, boxes: Tensor, radar: RadarFeatures, image: ImageFeatures) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, queries: Tensor, boxes: Tensor, radar: RadarFeatures, image: ImageFeatures
+    ) -> tuple[Tensor, Tensor]:
         """-> claim logits [B, M, N] and class logits [B, N, C + 2]."""
         seen = sample(image.levels[0], radar.uv[:, :, None], STRIDES[0])[:, :, 0]
         points = self.describe(torch.cat([radar.tokens, seen], -1))
@@ -66,6 +81,18 @@ class PointHead(nn.Module):
         extent = size(boxes)
         implied_height = log_range + extent[..., 1:].log() - 7 - asked[..., :1]
         off_centre = (radar.uv[:, None, :, 0] - centre(boxes)[..., :1]).abs() / (extent[..., :1] + 8)
-        cues = [beside.clamp(max=32) / 8, above.clamp(max=48) / 16, off_centre.clamp(max=2), (4 * behind).clamp(-4, 4), implied_height.clamp(-4, 4), likeness, asked[..., 1:2].expand_as(beside)]
-        claims = likeness + self.judge(torch.stack(cues, -1))[..., 0] - (beside + above / 2 - 24).relu()
+        cues = [
+            beside.clamp(max=32) / 8,
+            above.clamp(max=48) / 16,
+            off_centre.clamp(max=2),
+            (4 * behind).clamp(-4, 4),
+            implied_height.clamp(-4, 4),
+            likeness,
+            asked[..., 1:2].expand_as(beside),
+        ]
+        claims = (
+            likeness
+            + self.judge(torch.stack(cues, 1).permute(0, 2, 3, 1))[..., 0]
+            - (beside + above / 2 - 24).relu()
+        )
         return claims.float() + (1 - radar.valid[:, None]) * MASKED, self.classify(points).float()

@@ -42,7 +42,9 @@ class RadarScatter(nn.Module):
 
     def __init__(self, radar_channels: int, channels: int) -> None:
         super().__init__()
-        self.reduce = nn.Sequential(nn.LayerNorm(radar_channels), nn.Linear(radar_channels, SCATTER_CHANNELS - 1))
+        self.reduce = nn.Sequential(
+            nn.LayerNorm(radar_channels), nn.Linear(radar_channels, SCATTER_CHANNELS - 1)
+        )
         self.mix = nn.Conv2d(SCATTER_CHANNELS, channels, 1, bias=False)
 
     def forward(self, radar: RadarFeatures, rows: int, columns: int) -> Tensor:

@@ -21,7 +21,9 @@ def mlp(*widths: int, zero: bool = False) -> nn.Sequential:
     return nn.Sequential(*layers[:-1])
 
 
-def conv(width_in: int, width_out: int, kernel: int | tuple[int, int] = 3, stride: int = 1, dilation: int = 1) -> nn.Sequential:
+def conv(
+    width_in: int, width_out: int, kernel: int | tuple[int, int] = 3, stride: int = 1, dilation: int = 1
+) -> nn.Sequential:
     """Convolution, batch norm and ReLU; the dilation is horizontal."""
     rows, columns = (kernel, kernel) if isinstance(kernel, int) else kernel
     padding = (rows // 2, columns // 2 * dilation)

@@ -59,7 +59,9 @@ class PhysFusion(nn.Module):
         width, masks = config.queries.channels, config.image.mask_channels
         self.radar = RadarBackbone(config.radar, dual=config.queries.rifm)
         self.image = ImageBranch(config, pretrained)
-        self.decoder = (SeededDecoder if config.queries.source == "seeded" else LearnedDecoder)(config, classes)
+        self.decoder = (SeededDecoder if config.queries.source == "seeded" else LearnedDecoder)(
+            config, classes
+        )
         self.tqa = TemporalAggregation(config, classes) if config.temporal.tqa else None
         self.detect, self.surface = DetectionHead(width, classes), SurfaceHead(width)
         self.points = PointHead(config, classes)
@@ -67,9 +69,12 @@ class PhysFusion(nn.Module):
         self.mask_features = nn.Conv2d(masks, masks, 1)
         self.mask_kernels = nn.Sequential(nn.LayerNorm(width), mlp(width, width, masks))
 
-    def forward(self, image: Tensor, points: Tensor, memory: Memory[Tensor], hints: Tensor | None = None) -> Prediction:
+    def forward(
+        self, image: Tensor, points: Tensor, memory: Memory[Tensor], hints: Tensor | None = None
+    ) -> Prediction:
         """Images [B, H, W, 3] and points [B, N, POINT_COLUMNS]; `hints` are for training."""
-        radar: RadarFeatures = self.radar(points)  # eq. 15
+        with torch.autocast(points.device.type, enabled=False):  # distances need float32
+            radar: RadarFeatures = self.radar(points)  # eq. 15
         seen: ImageFeatures = self.image(image, radar)
         decoded: Decoded = self.decoder(radar, seen, memory, hints)  # eqs. 16 and 17
         alone: Proposals = self.detect(decoded.queries, decoded.prior)
@@ -79,8 +84,12 @@ class PhysFusion(nn.Module):
         final = Proposals(alone.logits[:, :count], alone.boxes[:, :count])
         hidden, links = torch.zeros_like(queries), queries.new_zeros((len(queries), count, count))
         if self.tqa is not None:
-            queries, hidden, links = self.tqa(queries, Proposals(final.logits.detach(), final.boxes.detach()), memory)
-            final = self.detect(queries, Proposals(decoded.prior.logits[:, :count], decoded.prior.boxes[:, :count]))
+            queries, votes, hidden, links = self.tqa(
+                queries, Proposals(final.logits.detach(), final.boxes.detach()), memory
+            )
+            final = self.detect(
+                queries, Proposals(decoded.prior.logits[:, :count] + votes, decoded.prior.boxes[:, :count])
+            )
         if self.tqa is not None and not self.config.temporal.residual:
             alone = final  # the head has only ever seen the GRU's output
 

@@ -21,7 +21,12 @@ def attributes(points: Tensor) -> Tensor:
     xyz = points[..., XYZ]
     range_m = xyz.square().sum(-1, keepdim=True).sqrt() + 1
     has_doppler, has_power = points[..., HAS_DOPPLER], points[..., HAS_POWER]
-    measured = [squash(points[..., DOPPLER] * 2) * has_doppler, (points[..., POWER] - 12) / 6 * has_power, has_doppler, has_power]
+    measured = [
+        squash(points[..., DOPPLER] * 2) * has_doppler,
+        (points[..., POWER] - 12) / 6 * has_power,
+        has_doppler,
+        has_power,
+    ]
     return torch.cat([squash(xyz) / 2, xyz / range_m, range_m.log() - 3.5, torch.stack(measured, -1)], -1)
 
 

@@ -1,5 +1,7 @@
 """Temporal query aggregation (eq. 18, Fig. 4)."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
@@ -14,6 +16,15 @@ LINK_IOU = 0.25
 LINK_MARGIN_PX = 6  # lets a small box find its predecessor after moving by its own size
 
 
+class Aggregated(NamedTuple):
+    """Queries with their past."""
+
+    queries: Tensor  # B, M, D
+    votes: Tensor  # B, M, C: added to the class logits
+    hidden: Tensor  # B, M, D: the next state
+    links: Tensor  # B, M, M
+
+
 def empty_memory(config: ModelConfig, batch: int, device: torch.device | str = "cpu") -> Memory[Tensor]:
     """The state of a cold start."""
     slots = (batch, config.queries.count)
@@ -23,7 +34,9 @@ def empty_memory(config: ModelConfig, batch: int, device: torch.device | str = "
 
 def link_by_overlap(found: Proposals, memory: Memory[Tensor]) -> Tensor:
     """[B, M, M]: 1 where a query and a memory slot are each other's best match."""
-    now, before = (from_centre(centre(x), size(x) + LINK_MARGIN_PX) for x in (found.boxes, memory.memory_boxes))
+    now, before = (
+        from_centre(centre(x), size(x) + LINK_MARGIN_PX) for x in (found.boxes, memory.memory_boxes)
+    )
     overlap = iou(now[:, :, None], before[:, None]) * memory.memory_valid[:, None]
     order = torch.arange(overlap.shape[1], device=overlap.device) * 1e-6  # breaks ties
     affinity = overlap * (0.3 + found.logits.amax(-1, keepdim=True).sigmoid()) - order - order[:, None]
@@ -40,7 +53,10 @@ class GruCell(nn.Module):
 
     def forward(self, inputs: Tensor, hidden: Tensor) -> Tensor:
         """Inputs and state [..., D] -> the next state."""
-        (reset_x, keep_x, new_x), (reset_h, keep_h, new_h) = self.input(inputs).chunk(3, -1), self.state(hidden).chunk(3, -1)
+        (reset_x, keep_x, new_x), (reset_h, keep_h, new_h) = (
+            self.input(inputs).chunk(3, -1),
+            self.state(hidden).chunk(3, -1),
+        )
         keep = (keep_x + keep_h).sigmoid()
         return keep * hidden + (1 - keep) * (new_x + (reset_x + reset_h).sigmoid() * new_h).tanh()
 
@@ -57,15 +73,15 @@ class TemporalAggregation(nn.Module):
         if config.temporal.residual:
             self.norm = nn.LayerNorm(width)
             self.evidence = mlp(classes + 4, width, width)
-            self.correct = mlp(2 * width, 2 * width, width, zero=True)
+            self.correct = mlp(2 * width, 2 * width, width + classes, zero=True)
 
     def time_encoding(self, elapsed: Tensor) -> Tensor:
         """Pi of eq. 18: seconds since the predecessor, or the frame's index, [B, M] -> [B, M, D]."""
         periods = (0.5, 20.0) if self.config.temporal.clock == "seconds" else (4.0, 64.0)
         return sinusoids(elapsed[..., None], self.config.queries.channels, *periods)
 
-    def forward(self, queries: Tensor, found: Proposals, memory: Memory[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
-        """Queries [B, M, D] and what they see now -> aggregated queries, next state and links."""
+    def forward(self, queries: Tensor, found: Proposals, memory: Memory[Tensor]) -> Aggregated:
+        """Aggregate queries [B, M, D], given what they see now."""
         if self.config.queries.source == "learned":
             links = torch.eye(queries.shape[1], device=queries.device) * memory.memory_valid[:, None]
         else:
@@ -77,9 +93,10 @@ class TemporalAggregation(nn.Module):
         inputs = self.time_encoding(elapsed) + self.ego(squash(memory.ego_cue))[:, None]
         if not self.config.temporal.residual:
             hidden = self.gru(queries + inputs, previous)  # eq. 18
-            return hidden, hidden, links
+            return Aggregated(hidden, torch.zeros_like(found.logits), hidden, links)
         extent = size(found.boxes)
         moved = (4 * (boxes - found.boxes) / torch.cat([extent, extent], -1)).clamp(-4, 4) * linked
         seen = self.norm(queries) + self.evidence(torch.cat([4 * found.logits.sigmoid(), moved], -1))
         hidden = self.gru(seen + inputs, previous)
-        return queries + linked * self.correct(torch.cat([hidden, seen], -1)), hidden, links
+        correction, width = linked * self.correct(torch.cat([hidden, seen], -1)), queries.shape[-1]
+        return Aggregated(queries + correction[..., :width], correction[..., width:], hidden, links)

@@ -18,7 +18,9 @@ def directions(xyz: Array) -> Array:
 def radar_velocity(ego: Ego, body_from_radar: Array) -> Array:
     """The radar's velocity in its own axes, with the swing of its lever arm."""
     (p, q, r), (x, y, z) = ego.turn_rate_rps, body_from_radar[:3, 3]
-    return (ego.velocity_mps + np.array([q * z - r * y, r * x - p * z, p * y - q * x])) @ body_from_radar[:3, :3]
+    return (ego.velocity_mps + np.array([q * z - r * y, r * x - p * z, p * y - q * x])) @ body_from_radar[
+        :3, :3
+    ]
 
 
 def over_ground(xyz: Array, doppler_mps: Array, velocity_mps: Array) -> Array:
@@ -46,7 +48,10 @@ def velocity_from_doppler(xyz: Array, doppler_mps: Array) -> Array | None:
     (ax, ay), (bx, by) = rays[first].T, rays[second].T
     cross = ax * by - ay * bx
     cross = np.where(np.abs(cross) > 0.1, cross, np.nan)
-    guesses = np.stack([doppler[second] * ay - doppler[first] * by, doppler[first] * bx - doppler[second] * ax]) / cross
+    guesses = (
+        np.stack([doppler[second] * ay - doppler[first] * by, doppler[first] * bx - doppler[second] * ax])
+        / cross
+    )
     agrees = np.abs(doppler[:, None] + rays @ guesses) < AGREEMENT_MPS
     fixed = agrees[:, (weight @ agrees).argmax()]
     votes = weight[fixed].sum()

@@ -12,7 +12,11 @@ from physfusion_ros.sensing.frame import Picture
 from physfusion_ros.sensing.geometry import Array
 
 LONGEST_SIDE_PX = 8192
-REDUCTIONS = {8: cv2.IMREAD_REDUCED_GRAYSCALE_8, 4: cv2.IMREAD_REDUCED_GRAYSCALE_4, 2: cv2.IMREAD_REDUCED_GRAYSCALE_2}
+REDUCTIONS = {
+    8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
+    4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
+    2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
+}
 
 
 def check_size(width: int, height: int) -> None:
@@ -36,7 +40,11 @@ def decode(data: bytes | Array, least_width: int | None = None) -> Picture:
     """Decode an image, halving it while it stays at least `least_width` wide."""
     encoded = np.frombuffer(data, np.uint8)
     width, height = encoded_size(BytesIO(encoded.data))
-    fits = (flag for factor, flag in REDUCTIONS.items() if least_width and min(width // least_width, height) >= factor)
+    fits = (
+        flag
+        for factor, flag in REDUCTIONS.items()
+        if least_width and min(width // least_width, height) >= factor
+    )
     pixels = cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION | next(fits, 0))
     if pixels is None:
         raise InputError("the image is damaged or cut off")

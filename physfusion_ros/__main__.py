@@ -1,0 +1,5 @@
+"""`python -m physfusion_ros` is the `physfusion` command."""
+
+from physfusion_ros.cli.main import main
+
+raise SystemExit(main())

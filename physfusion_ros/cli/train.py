@@ -1,0 +1,78 @@
+"""physfusion train"""
+
+import argparse
+import os
+from pathlib import Path
+
+from physfusion_ros.cli.arguments import add_set, positive, whole
+from physfusion_ros.datasets.waterscenes import WaterScenes
+from physfusion_ros.errors import InputError
+from physfusion_ros.runtime.weights import open_weights
+from physfusion_ros.schema import flatten, parse, read_yaml
+from physfusion_ros.training.recipe import Recipe
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's arguments."""
+    parser.add_argument("dataset", type=Path, help="a folder in the WaterScenes layout, with train.txt")
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=Path("runs/train"),
+        help="the run's folder; a run in it is resumed (default: %(default)s)",
+    )
+    parser.add_argument("--config", type=Path, help="a recipe, such as config/paper.yaml")
+    add_set(parser, "frames.batch=8")
+    parser.add_argument(
+        "--from",
+        dest="parent",
+        metavar="WEIGHTS",
+        help="fine-tune these weights; 'shipped' names the package's own",
+    )
+    parser.add_argument(
+        "--minutes", type=positive, help="a time budget: the schedule shortens to end on time"
+    )
+    parser.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto")
+    parser.add_argument(
+        "--workers", type=whole, help="processes that prepare batches (default: by the number of cores)"
+    )
+    parser.add_argument(
+        "--save-every",
+        type=positive,
+        default=60.0,
+        metavar="SECONDS",
+        help="time between checkpoints (default: %(default)s)",
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    """Train, and say where the weights are."""
+    dataset = WaterScenes(arguments.dataset)
+    parent = (
+        open_weights(None if arguments.parent == "shipped" else arguments.parent)
+        if arguments.parent
+        else None
+    )
+    values = flatten({"model": parent.about.config.model_dump()}) if parent else {}
+    values |= flatten(read_yaml(arguments.config)) if arguments.config else {}
+    recipe = parse(Recipe, values | dict(arguments.set))
+
+    import torch
+
+    from physfusion_ros.training.loop import Resources, train
+
+    cuda = arguments.device != "cpu" and torch.cuda.is_available()
+    if arguments.device == "cuda" and not cuda:
+        raise InputError("--device cuda: torch finds no CUDA device")
+    cores = len(os.sched_getaffinity(0))
+    workers = (min(cores - 1, 16) if cuda else cores // 4) if arguments.workers is None else arguments.workers
+    resources = Resources(
+        torch.device("cuda" if cuda else "cpu"),
+        workers,
+        arguments.minutes and arguments.minutes * 60,
+        arguments.save_every,
+    )
+    print(
+        f"Training on {resources.device} with {len(dataset.ids('train'))} frames of {', '.join(dataset.class_names)}."
+    )
+    print(f"Wrote {train(dataset, recipe, arguments.out, resources, parent)}")

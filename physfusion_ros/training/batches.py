@@ -1,0 +1,69 @@
+"""Batches as a pure function of the seed and the step, so that a run resumes exactly."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from physfusion_ros.sensing.geometry import Array
+from physfusion_ros.training.clips import clip
+from physfusion_ros.training.compose import compose, populated
+from physfusion_ros.training.library import Library
+from physfusion_ros.training.recipe import ClipStage, Recipe, Stage
+from physfusion_ros.training.samples import Sample, random_sensors, sample
+
+PER_OBJECT = ("classes", "boxes", "surface")
+
+
+class Batches(Dataset[list[dict[str, Tensor]]]):
+    """Item n is step n's batch: one entry for each frame of its clips."""
+
+    def __init__(self, library: Library, recipe: Recipe, stage: Stage) -> None:
+        self.library, self.recipe, self.stage = library, recipe, stage
+
+    def frames(self, step: int, index: int) -> list[Sample[Array]]:
+        """One frame, or one clip."""
+        recipe, in_clips = self.recipe, isinstance(self.stage, ClipStage)
+        rng = np.random.default_rng([recipe.seed, in_clips, step, index])
+        plain = compose(rng, self.library, recipe.augment, recipe.model.image.width)
+        scene = populated(rng, self.library, plain) if rng.random() < recipe.augment.paste else plain
+        if in_clips:
+            return clip(rng, plain, scene, recipe)
+        return [sample(rng, scene, random_sensors(rng, scene, recipe), recipe.model.radar.points)]
+
+    def __getitem__(self, step: int) -> list[dict[str, Tensor]]:
+        clips = [self.frames(step, index) for index in range(self.stage.batch)]
+        objects = 1 + max(
+            np.flatnonzero(frame.classes >= 0).max(initial=0) for frames in clips for frame in frames
+        )
+        return [
+            {
+                name: torch.from_numpy(
+                    np.stack(
+                        [getattr(frame, name)[: objects if name in PER_OBJECT else None] for frame in frames]
+                    )
+                )
+                for name in frames[0].items()
+            }
+            for frames in zip(*clips, strict=True)
+        ]
+
+    def stream(self, first_step: int, workers: int, device: torch.device) -> Iterator[list[Sample[Tensor]]]:
+        """The batches from `first_step` on, prepared by `workers` processes."""
+        loader = DataLoader(
+            self,
+            batch_size=None,
+            sampler=range(first_step, self.stage.steps),
+            num_workers=workers,
+            pin_memory=device.type == "cuda",
+            worker_init_fn=lambda _: cv2.setNumThreads(0),
+            multiprocessing_context="fork" if workers else None,
+        )
+        for frames in loader:
+            yield [
+                Sample(**{name: x.to(device, non_blocking=True) for name, x in frame.items()})
+                for frame in frames
+            ]
