@@ -77,12 +77,16 @@ class Rig:
 
 @dataclass(frozen=True)
 class Ego:
-    """The boat's pose at one time, and its velocity and turn rate in its own axes."""
+    """The boat's pose at one time, and its velocity and turn rate in its own axes.
+
+    The world is east, north, up. An IMU alone gives no position, and a velocity of NaN.
+    """
 
     stamp_s: float
     world_from_body: Array
     velocity_mps: Array
     turn_rate_rps: Array
+    source: str = "odometry"  # or imu+gps, imu, doppler, none
 
 
 @dataclass(frozen=True)

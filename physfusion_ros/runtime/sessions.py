@@ -1,0 +1,154 @@
+"""The inference back ends, and the choice among them."""
+
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Protocol
+
+from physfusion_ros.errors import InputError
+from physfusion_ros.runtime.cache import exported
+from physfusion_ros.runtime.weights import Weights
+from physfusion_ros.sensing.geometry import Array
+from physfusion_ros.settings import RuntimeSettings
+
+MOST_THREADS = 4
+NVIDIA_DEVICES = (Path("/dev/nvidiactl"), Path("/dev/nvhost-gpu"), Path("/dev/nvgpu"))
+PROVIDERS = {
+    "cpu": "CPUExecutionProvider",
+    "cuda": "CUDAExecutionProvider",
+    "tensorrt": "TensorrtExecutionProvider",
+}
+
+
+class Session(Protocol):
+    """A loaded network. `name` says what it runs on."""
+
+    name: str
+
+    def __call__(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        """Run on a batch of one."""
+
+
+def import_openvino() -> ModuleType:
+    """OpenVINO without its model converter, whose import reports usage."""
+    sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
+    import openvino
+
+    return openvino
+
+
+class OpenVinoSession:
+    """The graph in three parts, so that the convolutions alone can run in 16 bits."""
+
+    def __init__(self, weights: Weights, half: bool, threads: int) -> None:
+        core, self._parts = import_openvino().Core(), []
+        for index, graph in enumerate(exported(weights, "radar", "image", "queries")):
+            options: dict[str, object] = {
+                "PERFORMANCE_HINT": "LATENCY",
+                "INFERENCE_NUM_THREADS": threads,
+                "ENABLE_CPU_PINNING": False,
+            }
+            if index != 1 or not half:
+                options["INFERENCE_PRECISION_HINT"] = "f32"
+            model = core.compile_model(core.read_model(graph), "CPU", options)
+            self._parts.append(
+                (
+                    model.create_infer_request(),
+                    [x.any_name for x in model.inputs],
+                    [x.names for x in model.outputs],
+                )
+            )
+            if index == 1:
+                self.name = (
+                    f"OpenVINO on cpu, {model.get_property('INFERENCE_PRECISION_HINT').get_type_name()}"
+                )
+
+    def __call__(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        """Run on a batch of one. The arrays are valid until the next call."""
+        values = dict(inputs)
+        for request, takes, gives in self._parts:
+            results = request.infer([values[name] for name in takes], share_inputs=True, share_outputs=True)
+            values.update(
+                (name, result)
+                for names, result in zip(gives, results.to_tuple(), strict=True)
+                for name in names
+            )
+        return values
+
+
+class OnnxRuntimeSession:
+    """The whole graph in float32."""
+
+    def __init__(self, weights: Weights, device: str, threads: int) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        try:
+            import onnxruntime
+        except ImportError:
+            raise InputError(
+                "this back end needs the onnxruntime package (onnxruntime-gpu for cuda and tensorrt)"
+            ) from None
+        missing = f"runtime.device is {device}, but ONNX Runtime cannot use its {PROVIDERS[device]}"
+        if PROVIDERS[device] not in onnxruntime.get_available_providers():
+            raise InputError(missing)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = threads, 3
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        self._session = onnxruntime.InferenceSession(
+            exported(weights, "whole")[0], options, providers=[PROVIDERS[device]]
+        )
+        if self._session.get_providers()[0] != PROVIDERS[device]:
+            raise InputError(missing)
+        self.name = f"ONNX Runtime on {device}, float32"
+        self._takes, self._gives = (
+            [x.name for x in self._session.get_inputs()],
+            [x.name for x in self._session.get_outputs()],
+        )
+
+    def __call__(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        """Run on a batch of one."""
+        return dict(
+            zip(
+                self._gives,
+                self._session.run(None, {name: inputs[name] for name in self._takes}),
+                strict=True,
+            )
+        )
+
+
+def _torch_has_cuda() -> bool:
+    """Loads torch only on a machine with an NVIDIA driver."""
+    if not any(device.exists() for device in NVIDIA_DEVICES):
+        return False
+    import torch
+
+    return torch.cuda.is_available()
+
+
+def thread_count(settings: RuntimeSettings) -> int:
+    """The CPU threads that the network gets."""
+    return settings.threads or min(len(os.sched_getaffinity(0)), MOST_THREADS)
+
+
+def open_session(weights: Weights, settings: RuntimeSettings) -> Session:
+    """Load the weights into the back end that the settings ask for."""
+    backend, device, half, threads = (
+        settings.backend,
+        settings.device,
+        settings.precision == "auto",
+        thread_count(settings),
+    )
+    if device == "auto":
+        device = "cuda" if backend in ("auto", "torch") and _torch_has_cuda() else "cpu"
+    if backend == "auto":
+        backend = {"cpu": "openvino", "cuda": "torch", "tensorrt": "onnxruntime"}[device]  # type: ignore[assignment]
+    if backend == "onnxruntime":
+        return OnnxRuntimeSession(weights, device, threads)
+    if backend == "openvino" and device == "cpu":
+        return OpenVinoSession(weights, half, threads)
+    if backend == "torch" and device != "tensorrt":
+        from physfusion_ros.runtime.reference import TorchSession
+
+        return TorchSession(weights, device == "cuda", half, threads)
+    raise InputError(f"runtime.backend {backend} cannot run on runtime.device {device}")

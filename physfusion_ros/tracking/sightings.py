@@ -1,0 +1,132 @@
+"""The network's answer as distinct objects in the source image, each with the returns that it claims."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from physfusion_ros.contract import Outputs
+from physfusion_ros.sensing.cloud import Cloud
+from physfusion_ros.sensing.geometry import Array
+from physfusion_ros.sensing.view import Shown, View
+
+DUPLICATE_IOU = 0.7
+LEAST_CLAIM, SURE_CLAIM = 0.2, 0.4
+# The doubt in a pixel's depression below the horizon, with and without a measured attitude.
+PITCH_DOUBT_RAD = {True: np.radians(0.5), False: np.radians(3.5)}
+LEAST_DEPRESSION = 2.5  # in doubts
+
+
+@dataclass(frozen=True)
+class Sightings:
+    """K objects, best first."""
+
+    queries: Array  # K: rows of the network's outputs
+    boxes: Array  # K, 4
+    scores: Array  # K
+    classes: Array  # K
+    frame_scores: Array  # K
+    hidden: Array  # K, D
+    slots: Array  # K: the memory slot that each continues, or -1
+    positions: Array  # K, 3 in the level frame, or NaN
+    range_sigma_m: Array  # K
+    heard: Array  # K: whether the position comes from the radar
+    owners: Array  # N: for each of the cloud's points, the object that claims it most, or -1
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+
+def overlaps(a: Array, b: Array) -> Array:
+    """IoU of boxes [A, 4] with boxes [B, 4] -> [A, B]."""
+    shared = (np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])).clip(0).prod(-1)
+    return shared / np.maximum(
+        (a[:, None, 2:] - a[:, None, :2]).prod(-1) + (b[:, 2:] - b[:, :2]).prod(-1) - shared, 1e-9
+    )
+
+
+def _distinct(
+    outputs: Outputs[Array], view: View, least_score: float, own_boat: Array
+) -> tuple[Array, Array]:
+    """The queries that are worth keeping, best first, and their boxes in the source image."""
+    scores = outputs.scores.max(1)
+    order = np.argsort(-scores, kind="stable")
+    order = order[scores[order] >= least_score]
+    boxes = view.warp.backward(outputs.boxes[order].astype(float)).clip(0, view.size * 2)
+    kept = (boxes[:, 2:] - boxes[:, :2]).min(1, initial=np.inf) >= 1
+    kept &= ~np.tril(overlaps(boxes, boxes) > DUPLICATE_IOU, -1).any(1)
+    if len(own_boat):
+        outline = (own_boat * view.size).astype(np.float32)
+        kept &= np.array(
+            [cv2.pointPolygonTest(outline, ((box[:2] + box[2:]) / 2).tolist(), False) < 0 for box in boxes],
+            bool,
+        )
+    return order[kept], boxes[kept]
+
+
+def _from_returns(claims: Array, cloud: Cloud, shown: Shown) -> tuple[Array, Array]:
+    """The middle [K, 3] of the returns that each of K queries claims, and the spread of their ranges."""
+    positions, spread = np.full((len(claims), 3), np.nan), np.full(len(claims), np.nan)
+    for index in np.flatnonzero(claims.max(1) >= SURE_CLAIM):
+        weights = claims[index, shown.rows]
+        own = np.flatnonzero(weights >= LEAST_CLAIM)
+        xyz, weights = cloud.xyz[own], weights[own]
+        ranges = np.hypot(xyz[:, 0], xyz[:, 1])
+        order = np.argsort(ranges)
+        low, middle, high = np.interp(
+            [0.16, 0.5, 0.84], (weights[order].cumsum() - weights[order] / 2) / weights.sum(), ranges[order]
+        )
+        mean = weights @ xyz / weights.sum()
+        positions[index], spread[index] = (
+            mean * middle / max(np.hypot(*mean[:2]), 1e-6),
+            np.hypot((high - low) / 2, 0.2),
+        )
+    return positions, spread
+
+
+def _from_waterline(boxes: Array, view: View, water_z: float) -> tuple[Array, Array]:
+    """Where boxes meet the water [K, 3] and the doubt in their range; NaN too near the horizon to tell."""
+    rays = view.rays(np.column_stack([boxes[:, ::2].mean(1), boxes[:, 3]]))
+    eye, doubt = view.level_from_camera[:3, 3], PITCH_DOUBT_RAD[view.motion.has_attitude]
+    level = np.hypot(rays[:, 0], rays[:, 1])
+    depression = np.arctan2(-rays[:, 2], level)
+    depression = np.where((depression > LEAST_DEPRESSION * doubt) & (eye[2] > water_z), depression, np.nan)
+    range_m = (eye[2] - water_z) / np.tan(depression)
+    return eye + rays * (range_m / level)[:, None], range_m * np.hypot(doubt / depression, 0.2)
+
+
+def sight(
+    outputs: Outputs[Array],
+    view: View,
+    cloud: Cloud,
+    shown: Shown,
+    least_score: float,
+    owning_score: float,
+    own_boat: Array,
+    water_z: float,
+) -> Sightings:
+    """Objects that score `least_score`. Only those that score `owning_score` take points from the rest."""
+    queries, boxes = _distinct(outputs, view, least_score, own_boat)
+    scores, links = outputs.scores[queries], outputs.links[queries]
+    claims = np.pad(outputs.claims[queries], ((0, 0), (0, 1)))  # the last column answers for row -1
+    positions, sigma = _from_returns(claims, cloud, shown)
+    heard = np.isfinite(sigma)
+    if not heard.all():
+        positions[~heard], sigma[~heard] = _from_waterline(boxes[~heard], view, water_z)
+    bids = np.vstack(
+        [np.full(claims.shape[1], SURE_CLAIM), claims * (scores.max(1) >= owning_score)[:, None]]
+    )
+    slots = np.where(links.max(1) > 0.5, links.argmax(1), -1)
+    return Sightings(
+        queries,
+        boxes,
+        scores.max(1),
+        scores.argmax(1),
+        outputs.frame_scores[queries],
+        outputs.hidden[queries],
+        slots,
+        positions,
+        sigma,
+        heard,
+        bids.argmax(0)[shown.rows] - 1,
+    )
