@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from physfusion_ros.errors import InputError
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -22,3 +24,15 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         shutil.rmtree(scratch)
+
+
+def check_output(path: Path, *inputs: Path | None) -> None:
+    """Refuse to write over an input, or over an existing file inside one."""
+    for source in inputs:
+        if (
+            source is not None
+            and source.exists()
+            and path.exists()
+            and (path.samefile(source) or source.resolve() in path.resolve().parents)
+        ):
+            raise InputError(f"{path} is part of the input; choose another output")

@@ -97,13 +97,15 @@ class Obstacles:
     points: Array  # N, 3
     covered: tuple[Sector, ...]
 
-    def scan(self, bins: int, clockwise: bool = False) -> Array:
-        """The nearest surface in each of `bins` directions, the first astern: inf if clear, NaN if unknown."""
+    def scan(self, bins: int, first_rad: float = -np.pi, clockwise: bool = False) -> Array:
+        """The nearest surface in each of `bins` directions: inf if clear, NaN if unknown."""
         step = 2 * np.pi / bins * (-1 if clockwise else 1)
-        bearings = np.pi + step * np.arange(bins)
+        bearings = first_rad + step * np.arange(bins)
         ranges = np.full(bins, np.inf)
         x, y = self.points[:, 0], self.points[:, 1]
-        np.minimum.at(ranges, np.rint((np.arctan2(y, x) - np.pi) / step).astype(int) % bins, np.hypot(x, y))
+        np.minimum.at(
+            ranges, np.rint((np.arctan2(y, x) - first_rad) / step).astype(int) % bins, np.hypot(x, y)
+        )
         watched = np.any(
             [sector.holds(bearings) for sector in self.covered] or [np.zeros(bins, bool)], axis=0
         )

@@ -1,10 +1,11 @@
 """Every setting of the pipeline and the node. ROS parameters and the reference page come from these."""
 
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from physfusion_ros.schema import Group
+from physfusion_ros.schema import Group, flatten, read_yaml
 
 
 def _pose_or_nothing(values: tuple[float, ...]) -> tuple[float, ...]:
@@ -159,3 +160,16 @@ class Settings(Group):
     tracking: TrackingSettings = TrackingSettings()
     sync: SyncSettings = SyncSettings()
     safety: SafetySettings = SafetySettings()
+
+
+def read_parameters(path: Path) -> dict[str, Any]:
+    """The settings in a ROS parameter file, or in plain YAML, by dotted name."""
+    values = flatten(read_yaml(path))
+    if not any("ros__parameters." in name for name in values):
+        return values
+    entries = ((*name.partition(".ros__parameters.")[::2], value) for name, value in values.items())
+    return {
+        name: value
+        for node, name, value in entries
+        if node.endswith(("physfusion", "*")) and name not in ("use_sim_time", "autostart")
+    }

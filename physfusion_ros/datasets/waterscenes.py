@@ -35,12 +35,17 @@ class PointLabels:
     instances: Array
 
 
+def natural_order(path: Path) -> str:
+    """A sort key that puts 9 before 10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name)
+
+
 def images_in(folder: Path) -> dict[str, Path]:
     """The image files of a folder by name without suffix, in natural order."""
     paths = [
         path for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES and path.name[0] != "."
     ]
-    paths.sort(key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name))
+    paths.sort(key=natural_order)
     images = {path.stem: path for path in paths}
     if len(images) < len(paths):
         twin = next(path for path in paths if images[path.stem] != path)

@@ -1,5 +1,6 @@
 """A simulated voyage: the own boat's motion, what is around it, and the truth about both."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -111,3 +112,22 @@ def snapshot(seed: int) -> Voyage:
         bodies += launch(rng, str(name), (x, y), velocity)
     voyage = Voyage(seed, tuple(bodies), speed_mps=rng.uniform(0, 4), roll_deg=rng.uniform(0, 3))
     return replace(voyage, clutter=int(rng.integers(0, 90)), dropout=0.15)
+
+
+def rounding(seed: int) -> Voyage:
+    """A turn to port around a moored buoy, which starts ahead and ends abeam, out of both sensors' view."""
+    rng = np.random.default_rng([seed, 6])
+    return Voyage(
+        seed,
+        tuple(launch(rng, "buoy", (rng.uniform(21, 24), rng.uniform(12, 15)))),
+        turn_rps=0.04,
+        weave_rad=0.2,
+    )
+
+
+def rough(seed: int) -> Voyage:
+    """Open, empty water with heavy wave clutter."""
+    return Voyage(seed, roll_deg=10, clutter=60)
+
+
+SCENES: dict[str, Callable[[int], Voyage]] = {"traffic": traffic, "rounding": rounding, "rough": rough}

@@ -1,0 +1,1 @@
+"""Measures of accuracy, on real frames and on simulated voyages."""
