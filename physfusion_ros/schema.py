@@ -30,6 +30,17 @@ def leaves(group: type[Group], prefix: str = "") -> Iterator[tuple[str, FieldInf
             yield prefix + name, field
 
 
+def bounds(field: FieldInfo) -> tuple[float, float] | None:
+    """A number's least and greatest value, if it has both."""
+    limits = {
+        name: getattr(rule, name)
+        for rule in field.metadata
+        for name in ("ge", "gt", "le")
+        if hasattr(rule, name)
+    }
+    return (limits.get("ge", limits.get("gt", 0)), limits["le"]) if "le" in limits else None
+
+
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested mappings as one mapping with dotted names."""
     flat: dict[str, Any] = {}

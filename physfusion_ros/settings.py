@@ -22,6 +22,8 @@ def _polygon_or_nothing(values: tuple[float, ...]) -> tuple[float, ...]:
 
 Mount = Annotated[tuple[float, ...], AfterValidator(_pose_or_nothing)]
 Outline = Annotated[tuple[float, ...], AfterValidator(_polygon_or_nothing)]
+# The settings that may change while the node runs, by prefix.
+LIVE = ("detection.", "camera.", "radar.mount", "tracking.coast_s", "tracking.obstacle_memory_s", "safety.")
 Sensor = Literal["camera", "radar", "motion"]
 
 
@@ -152,6 +154,7 @@ class Settings(Group):
     """All settings."""
 
     weights: str = Field("", description="Path of a weights file; empty is the shipped one.")
+    autostart: bool = Field(True, description="Configure and activate the lifecycle node at start.")
     runtime: RuntimeSettings = RuntimeSettings()
     detection: DetectionSettings = DetectionSettings()
     radar: RadarSettings = RadarSettings()
@@ -171,5 +174,5 @@ def read_parameters(path: Path) -> dict[str, Any]:
     return {
         name: value
         for node, name, value in entries
-        if node.endswith(("physfusion", "*")) and name not in ("use_sim_time", "autostart")
+        if node.endswith(("physfusion", "*")) and name != "use_sim_time"
     }

@@ -11,7 +11,7 @@ from pathlib import Path
 import cv2
 from tqdm import tqdm
 
-from physfusion_ros.cli.arguments import add_settings, add_topic, settings_from
+from physfusion_ros.options import add_settings, add_topic, settings_from
 from physfusion_ros.coco import coco_results
 from physfusion_ros.datasets.sources import open_source, read_ahead
 from physfusion_ros.drawing import annotated

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from physfusion_ros.cli.arguments import positive, whole
+from physfusion_ros.options import positive, whole
 from physfusion_ros.datasets.bag_writer import write_inputs
 from physfusion_ros.errors import InputError
 from physfusion_ros.files import replacing

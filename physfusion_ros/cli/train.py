@@ -4,7 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
-from physfusion_ros.cli.arguments import add_set, positive, whole
+from physfusion_ros.options import add_set, positive, whole
 from physfusion_ros.datasets.waterscenes import WaterScenes
 from physfusion_ros.errors import InputError
 from physfusion_ros.runtime.weights import open_weights

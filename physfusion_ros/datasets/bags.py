@@ -133,6 +133,8 @@ class Bag:
     """A bag's sensor topics, found by type. `topics` names one where there are several."""
 
     def __init__(self, path: Path, topics: Mapping[str, str] | None = None) -> None:
+        if not path.exists():
+            raise InputError(f"there is no bag at {path}")
         self.path, self._files = path, [path]
         if path.is_dir():
             parts = sorted(

@@ -23,7 +23,7 @@ class Mounts:
     """The tree of fixed frames. `moving` may answer for frames that it does not connect."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self.settings = settings
         self._parents: dict[str, tuple[str, Array]] = {}
         self.frames: dict[str, str] = {}  # of camera, radar and odometry's child, as last heard
         self.moving: Callable[[str, str], Array | None] = lambda target, source: None
@@ -60,9 +60,9 @@ class Mounts:
         """The frame of the outputs."""
         radar, camera = self.frames.get("radar"), self.frames.get("camera")
         sensor, usual = radar or camera or "", ("base_link", self.frames.get("odometry") or "base_link")
-        if self._settings.boat.base_frame:
-            return self._settings.boat.base_frame
-        if self._settings.radar.mount or not sensor:
+        if self.settings.boat.base_frame:
+            return self.settings.boat.base_frame
+        if self.settings.radar.mount or not sensor:
             return usual[1]
         for name in usual:
             if self.fixed(name, sensor) is not None:
@@ -84,15 +84,15 @@ class Mounts:
 
     def camera(self) -> Array | None:
         """base_from_camera, for the optical frame. A frame whose z points up is taken to be the camera's link."""
-        if self._settings.camera.mount:
-            return _from_parameter(self._settings.camera.mount) @ LINK_FROM_OPTICAL
+        if self.settings.camera.mount:
+            return _from_parameter(self.settings.camera.mount) @ LINK_FROM_OPTICAL
         pose = self.base_from(self.frames.get("camera"))
         return pose @ LINK_FROM_OPTICAL if pose is not None and pose[2, 2] > 0.7 else pose
 
     def radar(self) -> Array | None:
         """base_from_radar, for the frame that the clouds name."""
         return (
-            _from_parameter(self._settings.radar.mount)
-            if self._settings.radar.mount
+            _from_parameter(self.settings.radar.mount)
+            if self.settings.radar.mount
             else self.base_from(self.frames.get("radar"))
         )

@@ -1,4 +1,4 @@
-"""Arguments that several commands share."""
+"""Command-line options that several programs share."""
 
 import argparse
 import math

@@ -1,0 +1,131 @@
+"""The perception node, with a bag, RViz and the watchdog on request."""
+
+import os
+from pathlib import Path
+
+from ament_index_python.packages import get_package_share_directory
+from launch import LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown, TimerAction
+from launch_ros.actions import Node
+
+PACKAGE = "physfusion_ros"
+BAD_SETUP = 2  # the exit status for bad parameters or weights, which a restart cannot mend
+TOPICS = {
+    "image_topic": "camera/image_raw",
+    "camera_info_topic": "camera/camera_info",
+    "radar_topic": "radar/points",
+    "odom_topic": "odom",
+    "imu_topic": "imu/data",
+    "gps_topic": "gps/fix",
+}
+BAG_INPUTS = dict(zip(TOPICS, ("camera", "camera_info", "radar", "odometry", "imu", "gps"), strict=True))
+# Without these, glibc maps and unmaps memory for every image.
+ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": "33554432", "MALLOC_TRIM_THRESHOLD_": "268435456"}
+FLAG = ["true", "false", "True", "False"]
+
+
+def _restarting(**description: object) -> Node:
+    def on_exit(event, context: LaunchContext) -> list:  # type: ignore[no-untyped-def]
+        if context.is_shutdown:
+            return []
+        if event.returncode == BAD_SETUP:
+            return [Shutdown(reason=f"{description['executable']} cannot start")]
+        return [TimerAction(period=1.0, actions=[_restarting(**description)])]
+
+    return Node(package=PACKAGE, output="screen", on_exit=on_exit, **description)
+
+
+def _programs(context: LaunchContext) -> list[Node]:
+    given = context.launch_configurations
+    simulated = given["use_sim_time"].lower() == "true"
+    shared = {"namespace": given["namespace"] or None}
+    clock = {"use_sim_time": simulated}
+    changed = {
+        name: given[name].removesuffix("/compressed")
+        for name, usual in TOPICS.items()
+        if given[name] != usual
+    }
+    parameters: list[object] = [clock]
+    if given["params_file"]:
+        path = Path(given["params_file"]).expanduser()
+        if not path.is_file():  # launch_ros would only warn, and run on the defaults
+            raise FileNotFoundError(f"there is no params_file at {path}")
+        parameters.insert(0, str(path))
+    if given["weights"]:
+        parameters.append({"weights": given["weights"]})
+    programs = [
+        _restarting(
+            executable="physfusion_node",
+            parameters=parameters,
+            # With a bag, the topic arguments choose among its topics, and it is played on the usual ones.
+            remappings=[] if given["bag"] else [(TOPICS[name], topic) for name, topic in changed.items()],
+            additional_env={name: value for name, value in ALLOCATOR.items() if name not in os.environ},
+            **shared,
+        )
+    ]
+    if given["bag"]:
+        options = [f"--topic={BAG_INPUTS[name]}={given[name]}" for name in changed]
+        options += ["--clock"] * simulated + ["--loop"] * (given["loop"].lower() == "true")
+        programs.append(
+            Node(
+                package=PACKAGE,
+                executable="physfusion_play",
+                arguments=[str(Path(given["bag"]).expanduser()), *options],
+                output="screen",
+                on_exit=lambda event, _: (
+                    [Shutdown(reason="the bag cannot be played")] * (event.returncode == BAD_SETUP)
+                ),
+                **shared,
+            )
+        )
+    if given["watchdog"].lower() != "false":
+        mode = "cmd_vel" if given["watchdog"].lower() == "true" else given["watchdog"]
+        programs.append(
+            _restarting(executable="physfusion_watchdog", parameters=[clock | {"mode": mode}], **shared)
+        )
+    if given["rviz"].lower() == "true":
+        view = Path(get_package_share_directory(PACKAGE)) / "config" / "usv.rviz"
+        programs.append(
+            Node(
+                package="rviz2",
+                executable="rviz2",
+                arguments=["-d", str(view), "-f", given["rviz_frame"]],
+                parameters=[clock],
+                **shared,
+            )
+        )
+    return programs
+
+
+def generate_launch_description() -> LaunchDescription:
+    """Declare the arguments."""
+    declare = DeclareLaunchArgument
+    return LaunchDescription(
+        [
+            *(
+                declare(name, default_value=usual, description=f"The {BAG_INPUTS[name]} input.")
+                for name, usual in TOPICS.items()
+            ),
+            declare("params_file", default_value="", description="A parameter file."),
+            declare("weights", default_value="", description="A weights file; empty is the shipped one."),
+            declare("bag", default_value="", description="A ROS 1 or ROS 2 bag to replay."),
+            declare(
+                "loop", default_value="false", choices=FLAG, description="Replay the bag again and again."
+            ),
+            declare("rviz", default_value="false", choices=FLAG, description="Start RViz."),
+            declare(
+                "rviz_frame",
+                default_value="base_link",
+                description="RViz's fixed frame: the node's base frame.",
+            ),
+            declare(
+                "watchdog",
+                default_value="false",
+                choices=[*FLAG, "cmd_vel", "cmd_vel_stamped", "mavros"],
+                description="Hold the boat while perception is not healthy; true is cmd_vel.",
+            ),
+            declare("namespace", default_value="", description="The namespace of all nodes and topics."),
+            declare("use_sim_time", default_value="false", choices=FLAG, description="Follow /clock."),
+            OpaqueFunction(function=_programs),
+        ]
+    )
