@@ -11,13 +11,13 @@ from pathlib import Path
 import cv2
 from tqdm import tqdm
 
-from physfusion_ros.options import add_settings, add_topic, settings_from
 from physfusion_ros.coco import coco_results
 from physfusion_ros.datasets.sources import open_source, read_ahead
 from physfusion_ros.drawing import annotated
 from physfusion_ros.errors import InputError
 from physfusion_ros.files import check_output, replacing
 from physfusion_ros.masks import semantic_mask
+from physfusion_ros.options import add_settings, add_topic, settings_from
 from physfusion_ros.pipeline import Pipeline
 from physfusion_ros.runtime.weights import open_weights
 from physfusion_ros.video import new_video

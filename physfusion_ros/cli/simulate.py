@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from physfusion_ros.options import positive, whole
 from physfusion_ros.datasets.bag_writer import write_inputs
 from physfusion_ros.errors import InputError
 from physfusion_ros.files import replacing
+from physfusion_ros.options import positive, whole
 from physfusion_ros.simulation.recording import image_times, record
 from physfusion_ros.simulation.truth import truth
 from physfusion_ros.simulation.voyage import SCENES, START_S

@@ -4,9 +4,9 @@ import argparse
 import os
 from pathlib import Path
 
-from physfusion_ros.options import add_set, positive, whole
 from physfusion_ros.datasets.waterscenes import WaterScenes
 from physfusion_ros.errors import InputError
+from physfusion_ros.options import add_set, positive, whole
 from physfusion_ros.runtime.weights import open_weights
 from physfusion_ros.schema import flatten, parse, read_yaml
 from physfusion_ros.training.recipe import Recipe

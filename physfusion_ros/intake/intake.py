@@ -64,7 +64,7 @@ class Intake:
         self._scans = Scans(settings.radar)
         self._waiting: deque[_Waiting] = deque()
         self._released_s, self._pictured_s = float("-inf"), float("-inf")
-        self._paired_s = float("-inf")  # when a frame last got a scan
+        self._unpaired_s = float("inf")  # since when scans have come, yet none has fitted a frame
         self._frameless_scan: tuple[float, float] | None = None  # its stamp and its arrival
 
     def add(self, name: str, message: Any, arrival_s: float) -> None:
@@ -137,7 +137,7 @@ class Intake:
 
     def radar_is_paired(self, now_s: float) -> bool:
         """Whether the radar's scans have lately reached a frame."""
-        return now_s - self._paired_s <= self.vitals["radar"].patience_s + CAMERA_LATE_S
+        return now_s - self._unpaired_s <= self.vitals["radar"].patience_s + CAMERA_LATE_S
 
     def _is_ready(self, image: _Waiting, now_s: float) -> bool:
         def expected(name: str) -> bool:
@@ -194,8 +194,8 @@ class Intake:
             replace(scan, ego=self.ego(scan.stamp_s)) for scan in self._scans.for_image(stamp_s) if usable
         )
         self._frameless_scan = None
-        if scans or not self._scans.kept:
-            self._paired_s = now_s
+        paired = scans or self.vitals["radar"].silent(now_s)
+        self._unpaired_s = float("inf") if paired else min(self._unpaired_s, now_s)
         # An image that comes after the radar has gone on alone must not turn time back.
         stamp_s = self._released_s = self._released_s if 0 < self._released_s - stamp_s < LATE_S else stamp_s
         return Frame(stamp_s, picture, scans, self.rig(), self.ego(stamp_s))

@@ -60,13 +60,13 @@ def _demo(arguments: argparse.Namespace) -> None:
     )
     video_path, bag_path = next(paths for paths in names if not any(path.exists() for path in paths))
     with ExitStack() as stack:
-        options = ["--params-file", str(arguments.params_file)] if arguments.params_file else []
-        process = subprocess.Popen(["physfusion_node", "--ros-args", *options], start_new_session=True)
-        stack.callback(_stop, process)
         bag = Bag(
             _bag_of(arguments, Path(stack.enter_context(tempfile.TemporaryDirectory())) / "input"),
             dict(arguments.topic),
         )
+        options = ["--params-file", str(arguments.params_file)] if arguments.params_file else []
+        process = subprocess.Popen(["physfusion_node", "--ros-args", *options], start_new_session=True)
+        stack.callback(_stop, process)
         pacer = "camera" if "camera" in bag.inputs.values() else "radar"
         total = sum(bag.counts[topic] for topic, name in bag.inputs.items() if name == pacer)
         node, executor = Node("physfusion_demo"), SingleThreadedExecutor()

@@ -39,20 +39,21 @@ def import_openvino() -> ModuleType:
     return openvino
 
 
+def openvino_options(half: bool, threads: int) -> dict[str, object]:
+    """For the lowest latency on cores that are shared with other programs."""
+    options = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
+    return options if half else options | {"INFERENCE_PRECISION_HINT": "f32"}
+
+
 class OpenVinoSession:
     """The graph in three parts, so that the convolutions alone can run in 16 bits."""
 
     def __init__(self, weights: Weights, half: bool, threads: int) -> None:
         core, self._parts = import_openvino().Core(), []
         for index, graph in enumerate(exported(weights, "radar", "image", "queries")):
-            options: dict[str, object] = {
-                "PERFORMANCE_HINT": "LATENCY",
-                "INFERENCE_NUM_THREADS": threads,
-                "ENABLE_CPU_PINNING": False,
-            }
-            if index != 1 or not half:
-                options["INFERENCE_PRECISION_HINT"] = "f32"
-            model = core.compile_model(core.read_model(graph), "CPU", options)
+            model = core.compile_model(
+                core.read_model(graph), "CPU", openvino_options(half and index == 1, threads)
+            )
             self._parts.append(
                 (
                     model.create_infer_request(),

@@ -1,7 +1,7 @@
 """Scenes as the network's input and its targets, seen through randomly flawed sensors."""
 
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 import cv2
 import numpy as np

@@ -1,0 +1,1 @@
+"""Timings of the pipeline and of its peers, interleaved in one run."""

@@ -1,0 +1,86 @@
+"""physfusion bench"""
+
+import argparse
+import resource
+import tempfile
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from physfusion_ros import peers
+from physfusion_ros.bench import contestants
+from physfusion_ros.bench.contestants import MEDIUM, NANO, NANO_EXPORTED, NETWORK, WHOLE, Contestant
+from physfusion_ros.datasets.waterscenes import WaterScenes
+from physfusion_ros.options import add_settings, settings_from, whole
+from physfusion_ros.pipeline import Pipeline
+from physfusion_ros.runtime.sessions import thread_count
+from physfusion_ros.simulation.dataset import write_view
+from physfusion_ros.simulation.voyage import traffic
+
+TURN, WARM_UP, SIMULATED = 10, 10, 40  # frames
+COMPARED = {NANO: WHOLE, NANO_EXPORTED: WHOLE, MEDIUM: NETWORK}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's arguments."""
+    parser.add_argument(
+        "dataset", type=Path, nargs="?", help="a WaterScenes folder (default: simulated 1080p frames)"
+    )
+    parser.add_argument("--split", metavar="NAME", help="only the frames in the folder's NAME.txt")
+    parser.add_argument(
+        "--frames", type=whole, default=200, help="timed frames for each contestant (default: %(default)s)"
+    )
+    parser.add_argument("--no-peers", action="store_true", help="time the pipeline alone")
+    add_settings(parser)
+
+
+def _race(field: Sequence[Contestant], frames: int) -> dict[str, list[float]]:
+    """Contestants take turns, so that a change in the machine's load meets all of them."""
+    seconds = defaultdict(list)
+    for first in range(0, frames, TURN):
+        for contestant in field:
+            for number in range(first, min(first + TURN, frames)):
+                for name, value in contestant(number).items():
+                    seconds[name].append(value)
+    return seconds
+
+
+def run(arguments: argparse.Namespace) -> None:
+    """Print the table."""
+    settings = settings_from(arguments)
+    with tempfile.TemporaryDirectory() as scratch:
+        if arguments.dataset is None:
+            voyage = traffic(0)
+            voyage = replace(voyage, camera=voyage.camera.resized(1920, 1080))
+            for number in range(SIMULATED):
+                write_view(Path(scratch), f"{number:05}", voyage, 5 + number / 10)
+        dataset = WaterScenes(arguments.dataset or Path(scratch))
+        pipeline, timeline = Pipeline(settings), dataset.timeline(arguments.split)
+        field = [contestants.ours(pipeline, dataset, timeline)]
+        _race(field, 3 * WARM_UP)
+        peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        if peers.installed() and not arguments.no_peers:
+            field += contestants.rivals(
+                [dataset.images[name] for _, name in timeline], settings.runtime, Path(scratch)
+            )
+            _race(field, WARM_UP)
+        seconds = _race(field, max(arguments.frames, 1))
+    print(
+        f"{pipeline.engine.session.name}, {thread_count(settings.runtime)} threads, {len(seconds[WHOLE])} {'frames' if arguments.dataset else 'simulated frames'}"
+    )
+    print(f"{'':32}{'median ms':>10}{'99th ms':>10}{'frames/s':>10}")
+    for name, values in seconds.items():
+        median, worst = np.percentile(values, (50, 99))
+        rate = "" if name.startswith(" ") else f"{1 / median:10.1f}"
+        ratio = (
+            f"   {median / np.median(seconds[COMPARED[name]]):.2f}x our {COMPARED[name].strip().partition(',')[0]}"
+            if name in COMPARED
+            else ""
+        )
+        print(f"{name:32}{median * 1e3:10.1f}{worst * 1e3:10.1f}{rate}{ratio}")
+    print(f"Peak memory, before any peer was loaded: {peak_mb:.0f} MB")
+    if not (peers.installed() or arguments.no_peers):
+        print(f"No peers were timed: {peers.HOW_TO_INSTALL}")
