@@ -1,4 +1,7 @@
-"""What the pipeline gives for a frame. Metric values are in the level frame: the boat's, without roll and pitch."""
+"""What the pipeline gives for a frame.
+
+Metric values are in the level frame: the boat's, without roll and pitch.
+"""
 
 from dataclasses import dataclass
 

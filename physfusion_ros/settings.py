@@ -62,7 +62,8 @@ class RadarSettings(Group):
     )
     axes: Literal["auto", "flu", "rdf", "rfu"] = Field(
         "auto",
-        description="Where the cloud's x, y and z point: forward, left, up; right, down, forward; or right, forward, up.",
+        description="Where the cloud's x, y and z point: forward, left, up; right, down, forward; "
+        "or right, forward, up.",
     )
     doppler_field: str = Field("auto", description="The field with radial speed in m/s, or none.")
     doppler_sign: Literal["receding", "approaching"] = Field(
@@ -82,7 +83,8 @@ class CameraSettings(Group):
 
     mount: Mount = Field(
         (),
-        description="x, y, z (m), roll, pitch, yaw (degrees) in the base frame, zero angles looking ahead; empty takes it from TF.",
+        description="x, y, z (m), roll, pitch, yaw (degrees) in the base frame, "
+        "zero angles looking ahead; empty takes it from TF.",
     )
     mask: Outline = Field((), description="Outline of the own boat in the image, as u, v pairs from 0 to 1.")
 
@@ -92,7 +94,8 @@ class BoatSettings(Group):
 
     base_frame: str = Field(
         "",
-        description="Frame of the outputs; empty is base_link, else the odometry's child frame, else the root of the mounts.",
+        description="Frame of the outputs; empty is base_link, else the odometry's child frame, "
+        "else the root of the mounts.",
     )
     bow_m: float = Field(1.0, ge=0, le=200, description="Footprint ahead of the base frame, m.")
     stern_m: float = Field(1.0, ge=0, le=200, description="Footprint behind the base frame, m.")
@@ -107,7 +110,8 @@ class BoatSettings(Group):
         0.0,
         ge=0,
         le=50,
-        description="The camera's height above the water (the radar's, without a camera), m; 0 takes the base frame to be at the waterline if the sensor is 0.5 m above it, else 1.5 m.",
+        description="The camera's height above the water (the radar's, without a camera), m; "
+        "0 takes the base frame to be at the waterline if the sensor is 0.5 m above it, else 1.5 m.",
     )
     heading_offset_deg: float = Field(
         0.0,
@@ -135,7 +139,8 @@ class SyncSettings(Group):
 
     mode: Literal["tolerant", "strict"] = Field(
         "tolerant",
-        description="strict pairs image, cloud and odometry with message_filters, and stops when one is missing.",
+        description="strict pairs image, cloud and odometry with message_filters, "
+        "and stops when one is missing.",
     )
     slop_s: float = Field(0.05, gt=0, le=1, description="Largest difference of stamps in strict mode, s.")
 

@@ -69,14 +69,16 @@ def run(arguments: argparse.Namespace) -> None:
             _race(field, WARM_UP)
         seconds = _race(field, max(arguments.frames, 1))
     print(
-        f"{pipeline.engine.session.name}, {thread_count(settings.runtime)} threads, {len(seconds[WHOLE])} {'frames' if arguments.dataset else 'simulated frames'}"
+        f"{pipeline.engine.session.name}, {thread_count(settings.runtime)} threads, "
+        f"{len(seconds[WHOLE])} {'frames' if arguments.dataset else 'simulated frames'}"
     )
     print(f"{'':32}{'median ms':>10}{'99th ms':>10}{'frames/s':>10}")
     for name, values in seconds.items():
         median, worst = np.percentile(values, (50, 99))
         rate = "" if name.startswith(" ") else f"{1 / median:10.1f}"
         ratio = (
-            f"   {median / np.median(seconds[COMPARED[name]]):.2f}x our {COMPARED[name].strip().partition(',')[0]}"
+            f"   {median / np.median(seconds[COMPARED[name]]):.2f}x our "
+            f"{COMPARED[name].strip().partition(',')[0]}"
             if name in COMPARED
             else ""
         )

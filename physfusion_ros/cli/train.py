@@ -73,6 +73,7 @@ def run(arguments: argparse.Namespace) -> None:
         arguments.save_every,
     )
     print(
-        f"Training on {resources.device} with {len(dataset.ids('train'))} frames of {', '.join(dataset.class_names)}."
+        f"Training on {resources.device} with {len(dataset.ids('train'))} frames of "
+        f"{', '.join(dataset.class_names)}."
     )
     print(f"Wrote {train(dataset, recipe, arguments.out, resources, parent)}")

@@ -119,12 +119,14 @@ def _choose(types: Mapping[str, str], asked: Mapping[str, str]) -> dict[str, str
             )
             if len(found) > 1:
                 raise InputError(
-                    f"the bag has several {name} topics: {', '.join(sorted(found))}; choose one with --topic {name}=TOPIC"
+                    f"the bag has several {name} topics: {', '.join(sorted(found))}; "
+                    f"choose one with --topic {name}=TOPIC"
                 )
         chosen |= dict.fromkeys(found, name)
     if not {"camera", "radar"} & set(chosen.values()):
         raise InputError(
-            f"the bag has neither images nor point clouds; its topics are {', '.join(sorted(types)) or 'none'}"
+            "the bag has neither images nor point clouds; "
+            f"its topics are {', '.join(sorted(types)) or 'none'}"
         )
     return chosen
 
@@ -159,10 +161,10 @@ class Bag:
         self.inputs = _choose(self.types, topics or {})
 
     @staticmethod
-    def _open(file: Path, stack: ExitStack) -> rosbag1.Reader | rosbag2.Reader:
+    def _open(file: Path, stack: ExitStack) -> Any:
         ros1 = file.suffix.lower() == ".bag" and file.is_file()
         try:
-            return stack.enter_context((rosbag1.Reader if ros1 else rosbag2.Reader)(file))  # type: ignore[no-any-return, arg-type]
+            return stack.enter_context((rosbag1.Reader if ros1 else rosbag2.Reader)(file))
         except Exception as error:  # damage surfaces as the errors of zstd, SQLite, YAML and struct too
             raise InputError(f"{file} cannot be read as a bag: {error}") from None
 

@@ -37,7 +37,7 @@ def derive_instances(semantic: Pixels, labels: Boxes) -> Pixels:
 
 def _inside(boxes: Array, uv: Array, margin: tuple[float, float]) -> Array:
     """[G, N]: whether each point is in each box."""
-    return ((uv >= boxes[:, None, :2] - margin) & (uv <= boxes[:, None, 2:] + margin)).all(-1)
+    return np.all((uv >= boxes[:, None, :2] - margin) & (uv <= boxes[:, None, 2:] + margin), axis=-1)
 
 
 def labelled_owners(labels: Boxes, points: PointLabels, uv: Array, focal_px: float) -> Array:

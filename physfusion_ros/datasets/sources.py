@@ -114,13 +114,13 @@ def _video(path: Path, width: int) -> Source:
         number = 0
         while (pixels := capture.read()[1]) is not None:
             number += 1
-            small = scaled(pixels, canvas_size(width)) if pixels.shape[1] > width else pixels  # type: ignore[arg-type]
+            small = scaled(pixels, canvas_size(width)) if pixels.shape[1] > width else pixels
             yield (
                 number,
                 Frame(
                     number / rate_hz, Picture(cv2.cvtColor(small, cv2.COLOR_BGR2RGB), *pixels.shape[1::-1])
                 ),
-            )  # type: ignore[arg-type]
+            )
         if not number:
             raise InputError(f"{path} holds no frame that can be decoded")
         if number < 0.98 * count:

@@ -80,7 +80,7 @@ class WaterScenes:
                 ", ".join(sorted(p.stem for p in self.root.glob("*.txt") if p.stem != "classes")) or "none"
             )
             raise InputError(f"{self.root} has no split '{split}' (it has: {others})")
-        ids = {}
+        ids: dict[str, None] = {}
         for number, line in enumerate(read_lines(path), 1):
             name = re.split(r"[/\\]", line.strip(' \t",;'))[-1]
             if name and not line.startswith("#"):
@@ -104,9 +104,8 @@ class WaterScenes:
         for folder in ("radar", "imu", "gps"):
             if path := self.file(folder, frame_id, ".csv"):
                 required = ("x", "y", "z") if folder == "radar" else ("timestamp",)
-                stamps = read_columns(
-                    path, required, ("timestamp",) if folder == "radar" else (), rows=1
-                ).get("timestamp", ())
+                optional = ("timestamp",) if folder == "radar" else ()
+                stamps = read_columns(path, required, optional, rows=1).get("timestamp", np.zeros(0))
                 if len(stamps) and np.isfinite(stamps[0]):
                     return float(stamps[0])
         return float(frame_id) if re.fullmatch(r"\d{10}(\.\d+)?", frame_id) else None
@@ -148,7 +147,8 @@ class WaterScenes:
         numbers = np.array([value for row in read_rows(path).values() for value in row])
         if len(numbers) != 28 or not np.isfinite(numbers).all():
             raise InputError(
-                f"{path} must hold a 4x4 radar-to-camera matrix and then a 3x4 projection; it has {len(numbers)} numbers"
+                f"{path} must hold a 4x4 radar-to-camera matrix and then a 3x4 projection; "
+                f"it has {len(numbers)} numbers"
             )
         extrinsic, projection = numbers[:16].reshape(4, 4), numbers[16:].reshape(3, 4)
         rotation = extrinsic[:3, :3]
@@ -179,7 +179,8 @@ class WaterScenes:
                 or not all(0 <= x <= 1.01 for x in row[1:])
             ):
                 raise InputError(
-                    f"{path}, line {number}: expected a class from 0 to {len(self.class_names) - 1} and cx, cy, w, h from 0 to 1"
+                    f"{path}, line {number}: expected a class from 0 to {len(self.class_names) - 1} and "
+                    "cx, cy, w, h from 0 to 1"
                 )
         table = np.array(list(rows.values())).reshape(-1, 5)
         middle, half = table[:, 1:3] * (width, height), table[:, 3:] * (width, height) / 2

@@ -96,16 +96,14 @@ def _coco(images: Sequence[Boxes | Found], classes: int) -> COCO:
     annotations: list[dict[str, Any]] = []
     for number, image in enumerate(images):
         for index, (left, top, right, bottom) in enumerate(image.boxes.tolist()):
-            entry = {
+            entry: dict[str, Any] = {
                 "id": len(annotations) + 1,
                 "image_id": number,
                 "category_id": int(image.classes[index]),
                 "iscrowd": 0,
-            }
-            entry |= {
                 "bbox": [left, top, right - left, bottom - top],
                 "area": (right - left) * (bottom - top),
-            }  # type: ignore[dict-item]
+            }
             annotations.append(
                 entry | ({"score": float(image.scores[index])} if isinstance(image, Found) else {})
             )

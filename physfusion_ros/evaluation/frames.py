@@ -123,7 +123,7 @@ def measure(
     radar: bool,
     holding: Pipeline | None,
 ) -> Measured:
-    """Run over the frames. With `holding`, that pipeline is also shown each for a second, for the obstacle scan."""
+    """Run over the frames. A `holding` pipeline is shown each for a second, for the obstacle scan."""
     size, navigation = len(pipeline.class_names) + 2, Navigation(dataset)
     measured = Measured(np.zeros((size, size), int), np.zeros((size - 1, size - 1), int))
     frames = read_ahead(
@@ -143,7 +143,7 @@ def measure(
         _count_ranges(measured.counts, own, matches(labels, measured.found[-1]), result)
         measured.points += _point_confusion(dataset, frame_id, result, size - 1)
         if mask is not None:
-            mask = cv2.resize(mask, result.view.size, interpolation=cv2.INTER_NEAREST_EXACT)  # type: ignore[assignment]
+            mask = cv2.resize(mask, result.view.size, interpolation=cv2.INTER_NEAREST_EXACT)
             measured.pixels += _confusion(np.asarray(mask), semantic_mask(result), size)
         if holding and (own or mask is not None):
             _count_scan(

@@ -40,31 +40,49 @@ def boxes(
                 f"{name:{width}}  {scores.labelled[n]:5}  {scores.ap50[n]:5.1f}  {scores.ap[n]:7.1f}  {rates}"
                 + "  (too few for the mean)" * (not scores.counted[n])
             )
-    yield f"mAP50 {scores.means[0]:.1f}, mAP50:95 {scores.means[1]:.1f} over {scores.counted.sum()} classes and {len(truth)} frames"
-    yield f"At score {threshold:g}: precision {_share(right.sum(), claimed.sum())}, recall {_share(right.sum(), scores.labelled.sum())}"
+    yield (
+        f"mAP50 {scores.means[0]:.1f}, "
+        f"mAP50:95 {scores.means[1]:.1f} over {scores.counted.sum()} classes and {len(truth)} frames"
+    )
+    yield (
+        f"At score {threshold:g}: precision {_share(right.sum(), claimed.sum())}, "
+        f"recall {_share(right.sum(), scores.labelled.sum())}"
+    )
 
 
 def beyond_boxes(measured: Measured, names: Sequence[str], counted: Array) -> Iterator[str]:
     """Ranges, masks, point classes and the obstacle scan, where there are labels for them."""
     counts, pixels, points = measured.counts, measured.pixels, measured.points
     if objects := counts["objects with returns"]:
-        yield f"Objects with three or more labelled returns: found at score {RANGING_SCORE} {_share(counts['found'], objects)}"
+        yield (
+            "Objects with three or more labelled returns: "
+            f"found at score {RANGING_SCORE} {_share(counts['found'], objects)}"
+        )
         yield f"  range within max(1 m, 10%): {_share(counts['ranged'], counts['found'])}"
         if "in scan" in counts:
-            yield f"  in the obstacle scan: {_share(counts['in scan'], objects)}; or behind a nearer mark: {_share(counts['guarded'], objects)}"
+            yield (
+                f"  in the obstacle scan: {_share(counts['in scan'], objects)}; "
+                f"or behind a nearer mark: {_share(counts['guarded'], objects)}"
+            )
     if counts["marked"]:
         yield f"Marked bins on free water: {_share(counts['on water'], counts['marked'])}"
     if pixels.any():
         by_class, accuracy = ious(pixels), pixels.diagonal() / np.where(pixels.any(1), pixels.sum(1), np.nan)
         kept = np.array([True, *counted, True])
-        yield f"Masks: mIoU {np.nanmean(by_class[kept]):.1f}, overall accuracy {100 * pixels.trace() / pixels.sum():.1f}, mean accuracy {100 * np.nanmean(accuracy[kept]):.1f}"
+        yield (
+            f"Masks: mIoU {np.nanmean(by_class[kept]):.1f}, overall accuracy "
+            f"{100 * pixels.trace() / pixels.sum():.1f}, mean accuracy {100 * np.nanmean(accuracy[kept]):.1f}"
+        )
         yield "  IoU: " + ", ".join(
             f"{name} {value:.1f}"
             for name, value in zip(("background", *names, "free water"), by_class, strict=True)
             if np.isfinite(value)
         )
     if points.any():
-        yield f"Radar points: accuracy {100 * points.trace() / points.sum():.1f} (all clutter would get {100 * points[0].sum() / points.sum():.1f}), mIoU {np.nanmean(ious(points)):.1f}"
+        yield (
+            f"Radar points: accuracy {100 * points.trace() / points.sum():.1f} (all clutter would get "
+            f"{100 * points[0].sum() / points.sum():.1f}), mIoU {np.nanmean(ious(points)):.1f}"
+        )
 
 
 def video(pipeline: Pipeline, folder: Path, threshold: float) -> Iterator[str]:
@@ -85,7 +103,10 @@ def video(pipeline: Pipeline, folder: Path, threshold: float) -> Iterator[str]:
         ids.append(np.array([entry["track_id"] for entry in craft], int))
     labels, size = videos.read_labels(folder / "gt.txt", len(found)), result.view.size
     judged = [image[frame.judged(image.boxes)] for frame, image in zip(labels, found, strict=True)]
-    yield f"Craft AP50 {average_precision([frame.craft for frame in labels], judged, 1).ap50[0]:.1f} over {len(found)} frames"
+    yield (
+        f"Craft AP50 {average_precision([frame.craft for frame in labels], judged, 1).ap50[0]:.1f} "
+        f"over {len(found)} frames"
+    )
     curve = np.array([videos.interruptions(labels, found, least) for least in np.linspace(0.95, 0.02, 32)])
     reached = (
         f"{np.interp(recall, curve[:, 1], curve[:, 0]):.0f} at {recall}%"
@@ -106,11 +127,10 @@ def video(pipeline: Pipeline, folder: Path, threshold: float) -> Iterator[str]:
             list(videos.follow(thinned, size, source.rate_hz, threshold)),
         ),
     ):
-        peer = (
-            f"{videos.hota(labels, list(peers.bytetrack(((x.boxes, x.scores) for x in detections), size))):.1f}"
-            if peers.installed()
-            else f"not run ({peers.HOW_TO_INSTALL})"
-        )
+        peer = f"not run ({peers.HOW_TO_INSTALL})"
+        if peers.installed():
+            theirs = list(peers.bytetrack(((x.boxes, x.scores) for x in detections), size))
+            peer = f"{videos.hota(labels, theirs):.1f}"
         yield f"HOTA on {name}: {videos.hota(labels, tracked):.1f}; ByteTrack {peer}"
 
 
@@ -120,7 +140,10 @@ def simulated(pipeline: Pipeline, seeds: range, variants: Sequence[str]) -> Iter
     for seed in tqdm(seeds, unit="seed", disable=None):
         voyages.sail(pipeline, seed, tallies)
     columns = [tally.figures() for tally in tallies.values()]
-    yield f"Simulated, seeds {seeds[0]} to {seeds[-1]}: {voyages.ROLL_DEG:g} degrees of roll, {voyages.DROPOUT:.0%} radar drop-out"
+    yield (
+        f"Simulated, seeds {seeds[0]} to {seeds[-1]}: {voyages.ROLL_DEG:g} degrees of roll, "
+        f"{voyages.DROPOUT:.0%} radar drop-out"
+    )
     yield " " * 31 + "".join(f"{variant:>17}" for variant in variants)
     for name in columns[0]:
         yield f"{name:31}" + "".join(f"{column[name]:17.2f}" for column in columns)

@@ -36,9 +36,10 @@ class Labelled:
 
     def judged(self, boxes: Array) -> Array:
         """Whether each detection counts."""
-        return (overlaps(boxes, self.craft.boxes) >= 0.5).any(1) | ~(
-            overlaps(boxes, self.ignored) >= 0.5
-        ).any(1)
+        on_craft, ignored = (
+            overlaps(boxes, x).max(1, initial=0) >= 0.5 for x in (self.craft.boxes, self.ignored)
+        )
+        return on_craft | ~ignored
 
 
 def read_labels(path: Path, frames: int) -> list[Labelled]:

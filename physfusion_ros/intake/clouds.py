@@ -85,10 +85,10 @@ def recognise(names: list[str], settings: RadarSettings) -> Layout:
     listed = f"its fields are {', '.join(names) or 'none'}"
     if not {"x", "y", "z"} <= set(names):
         raise InputError(f"the cloud has no x, y and z; {listed}")
-    generic = Layout(
-        "generic",
-        *(next((name for name in usual if name in names), None) for usual in (DOPPLER_NAMES, STRENGTH_NAMES)),
+    doppler, strength = (
+        next((name for name in usual if name in names), None) for usual in (DOPPLER_NAMES, STRENGTH_NAMES)
     )
+    generic = Layout("generic", doppler, strength)
     found = next((layout for fields, layout in DRIVERS.items() if fields <= set(names)), generic)
     chosen = {}
     for role, asked, guess in (
@@ -101,7 +101,8 @@ def recognise(names: list[str], settings: RadarSettings) -> Layout:
     strangers = set(names) - OTHER_NAMES - set(STRENGTH_NAMES) - {chosen["power"]}
     if chosen["doppler"] is None and settings.doppler_field == "auto" and strangers:
         raise InputError(
-            f"the cloud's layout is unknown; {listed}. Set radar.doppler_field and radar.power_field to the right ones, or to none"
+            f"the cloud's layout is unknown; {listed}. "
+            "Set radar.doppler_field and radar.power_field to the right ones, or to none"
         )
     return Layout(
         found.name,
@@ -135,7 +136,8 @@ def read_points(message: Any) -> Array:
         ).reshape(-1)
     except (ValueError, TypeError, OverflowError):
         raise InputError(
-            f"the cloud's fields, point_step {step} and size {width}x{height} do not fit its {len(message.data)} bytes"
+            f"the cloud's fields, point_step {step} and size {width}x{height} do not fit its "
+            f"{len(message.data)} bytes"
         ) from None
 
 

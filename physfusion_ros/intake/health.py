@@ -40,7 +40,10 @@ def _stream_fault(intake: Intake, name: str, now_s: float) -> str:
 
 
 def _no_mount(intake: Intake, name: str) -> str:
-    return f"no transform from '{intake.mounts.frames.get(name, '')}' to '{intake.mounts.base}'; publish it on /tf_static, or set {name}.mount"
+    return (
+        f"no transform from '{intake.mounts.frames.get(name, '')}' to '{intake.mounts.base}'; "
+        f"publish it on /tf_static, or set {name}.mount"
+    )
 
 
 def _camera(intake: Intake, now_s: float) -> tuple[str, str]:
@@ -51,7 +54,8 @@ def _camera(intake: Intake, now_s: float) -> tuple[str, str]:
     if intake.camera is None:
         flaw = (
             flaw
-            or f"objects have no range: {intake.vitals['camera_info'].problem or 'nothing has come on camera/camera_info; remap it'}"
+            or "objects have no range: "
+            f"{intake.vitals['camera_info'].problem or 'nothing has come on camera/camera_info; remap it'}"
         )
     elif intake.mounts.camera() is None:
         flaw = flaw or f"objects have no range: {_no_mount(intake, 'camera')}"

@@ -56,7 +56,8 @@ class Inertial:
             or message.header.frame_id.endswith("_ned")
         ):
             raise InputError(
-                "the IMU is north-east-down or upside down; give its mount in /tf_static, or convert it to east-north-up (REP 145)"
+                "the IMU is north-east-down or upside down; give its mount in /tf_static, "
+                "or convert it to east-north-up (REP 145)"
             )
         if np.abs(rate).max() > FASTEST_RPS:
             raise InputError("the IMU's turn rate is beyond any boat's; it must be in rad/s")

@@ -83,7 +83,7 @@ class Mounts:
         return self.moving(base, frame) if found is None and frame else found
 
     def camera(self) -> Array | None:
-        """base_from_camera, for the optical frame. A frame whose z points up is taken to be the camera's link."""
+        """base_from_camera, for the optical frame. A frame whose z points up is the camera's link."""
         if self.settings.camera.mount:
             return _from_parameter(self.settings.camera.mount) @ LINK_FROM_OPTICAL
         pose = self.base_from(self.frames.get("camera"))

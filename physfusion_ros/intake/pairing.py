@@ -21,7 +21,7 @@ class Scans:
         self.kept: list[Scan] = []
 
     def add(self, scan: Scan) -> bool:
-        """Remember a scan. Returns whether it is new. One far in the past starts afresh, as when a bag loops."""
+        """Remember a scan, and say if it is new. One far in the past starts afresh, as when a bag loops."""
         if self.kept and scan.stamp_s < self.kept[-1].stamp_s - 1:
             self.kept.clear()
         if any(abs(scan.stamp_s - other.stamp_s) < 1e-6 for other in self.kept):

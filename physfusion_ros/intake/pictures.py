@@ -58,10 +58,11 @@ def read_image(message: Any, width: int | None) -> Picture:
         pixels = _eight_bits(pixels) if depth == 2 else pixels
         if width and width < columns and channels != 2 and not encoding.startswith("bayer"):
             pixels = scaled(pixels, canvas_size(width))
-        return Picture(pixels if conversion is None else cv2.cvtColor(pixels, conversion), columns, rows)  # type: ignore[arg-type]
+        return Picture(pixels if conversion is None else cv2.cvtColor(pixels, conversion), columns, rows)
     except (ValueError, TypeError, cv2.error):
         raise InputError(
-            f"the image's {len(message.data)} bytes are not {columns}x{rows} {encoding} with a step of {message.step}"
+            f"the image's {len(message.data)} bytes are not {columns}x{rows} {encoding} with a step of "
+            f"{message.step}"
         ) from None
 
 

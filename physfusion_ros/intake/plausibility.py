@@ -11,12 +11,21 @@ from physfusion_ros.sensing.geometry import Array
 SCANS = 7
 EVERY_S = 0.2
 LEAST_SPEED_MPS = 0.8
-SKYWARD = "the radar's returns lie above or below the boat, not around it; set radar.axes (rdf if z points forward) or correct its mount"
-SIDEWAYS = "the radar's returns all lie to one side of its x axis; set radar.axes to rfu if y points forward, or to flu if this is right"
+SKYWARD = (
+    "the radar's returns lie above or below the boat, not around it; "
+    "set radar.axes (rdf if z points forward) or correct its mount"
+)
+SIDEWAYS = (
+    "the radar's returns all lie to one side of its x axis; "
+    "set radar.axes to rfu if y points forward, or to flu if this is right"
+)
 REVERSED = (
     "the radar's Doppler contradicts the boat's motion: its sign is reversed; change radar.doppler_sign"
 )
-TURNED = "the radar's Doppler contradicts the boat's motion by more than 45 degrees; check radar.axes, the mount's yaw and the heading"
+TURNED = (
+    "the radar's Doppler contradicts the boat's motion by more than 45 degrees; check radar.axes, "
+    "the mount's yaw and the heading"
+)
 
 
 class Plausibility:

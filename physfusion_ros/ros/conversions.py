@@ -86,7 +86,7 @@ def _detection_3d(
 
 
 def detections_3d(result: Result, base: Header, pictured: bool) -> Detection3DArray:
-    """The image's detections that have a place, facing along the line of sight; without an image, the tracks."""
+    """Detections that have a place, facing along the line of sight; without an image, the tracks."""
     made = [
         _detection_3d(
             result,
@@ -142,7 +142,7 @@ def track(found: Track) -> TrackMessage:
 
 
 def laser_scan(result: Result, base: Header, farthest_m: float, mavlink: bool = False) -> LaserScan:
-    """Anticlockwise from astern; or for MAVROS, clockwise from the bow with clear bins just beyond the range."""
+    """Anticlockwise from astern; or for MAVROS, clockwise from the bow with clear bins just out of range."""
     bins, first_rad = (MAVLINK_BINS, 0.0) if mavlink else (SCAN_BINS, -np.pi)
     farthest_m, step = min(farthest_m, MAVLINK_FARTHEST_M) if mavlink else farthest_m, 2 * np.pi / bins
     ranges = np.maximum(result.obstacles.scan(bins, first_rad, clockwise=mavlink), NEAREST_M)
@@ -178,7 +178,7 @@ def point_cloud(base: Header, xyz: Array, **columns: Array) -> PointCloud2:
 
 
 def radar_gated(result: Result, base: Header) -> PointCloud2:
-    """The compensated cloud, with the gate and the class of each point; -1 where the network was not shown it."""
+    """The compensated cloud, with each point's gate and class; -1 where the network was not shown it."""
     cloud, rows, outputs = result.cloud, result.point_rows, result.outputs
     gate, kind = (
         np.append(values, UNKNOWN)[rows] for values in (outputs.gate, outputs.point_classes.argmax(1))

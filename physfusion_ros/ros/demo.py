@@ -100,7 +100,8 @@ def _demo(arguments: argparse.Namespace) -> None:
         if not recorder.messages[ANSWER]:
             raise InputError("the node published no frame; its log above names the cause")
     print(
-        f"\nSent {total} {'frames' if arguments.path else 'simulated frames'} over DDS.\n{recorder.summary()}\nVideo: {video_path}\nBag:   {bag_path}"
+        f"\nSent {total} {'frames' if arguments.path else 'simulated frames'} over "
+        f"DDS.\n{recorder.summary()}\nVideo: {video_path}\nBag:   {bag_path}"
     )
 
 

@@ -51,9 +51,8 @@ class Inputs:
         if kind == COMPRESSED_IMAGE and node.resolve_topic_name(usual) == node.resolve_topic_name(
             usual, only_expand=True
         ):
-            return (
-                node.resolve_topic_name(topic_of(name, IMAGE)) + "/compressed"
-            )  # follows a remapping of the raw topic
+            # It follows a remapping of the raw topic.
+            return node.resolve_topic_name(topic_of(name, IMAGE)) + "/compressed"
         return usual
 
     def _receive(self, name: str, kind: str, message: Any) -> None:

@@ -33,9 +33,8 @@ def _descriptor(name: str, field: FieldInfo) -> ParameterDescriptor:
 
 def declare(node: Node) -> Settings:
     """Check the node's overrides, which it must have declared automatically, and declare every setting."""
-    given = {
-        name: x.value for name, x in node.get_parameters_by_prefix("").items() if not name.startswith(ROS_OWN)
-    }
+    names = [name for name in node.get_parameters_by_prefix("") if not name.startswith(ROS_OWN)]
+    given = {name: node.get_parameter(name).value for name in names}
     settings = parse(Settings, {name: () if value is None else value for name, value in given.items()})
     values = flatten(settings.model_dump(mode="json"))
     for name, field in leaves(Settings):

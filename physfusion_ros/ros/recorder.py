@@ -72,9 +72,8 @@ class Recorder:
         elif name == "tracks":
             self.track_ids.update(track.id for track in deserialize_message(data, kind).tracks)
         elif name == "annotated/compressed":
-            self._append_image(
-                cv2.imdecode(np.frombuffer(deserialize_message(data, kind).data, np.uint8), cv2.IMREAD_COLOR)
-            )  # type: ignore[arg-type]
+            encoded = np.frombuffer(deserialize_message(data, kind).data, np.uint8)
+            self._append_image(np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR)))
 
     def summary(self) -> str:
         """What came out, in a few lines."""

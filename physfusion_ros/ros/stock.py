@@ -28,7 +28,8 @@ def read_any_image(message: Any, width: int | None) -> Picture:
         return Picture.whole(CvBridge().imgmsg_to_cv2(message, "rgb8"))
     except Exception as error:  # a build for another NumPy fails in several ways
         raise InputError(
-            f"the image's encoding '{message.encoding[:40]}' needs cv_bridge, which failed ({error}); publish one of {', '.join(ENCODINGS)}"
+            f"the image's encoding '{message.encoding[:40]}' needs cv_bridge, which failed ({error}); "
+            f"publish one of {', '.join(ENCODINGS)}"
         ) from None
 
 
@@ -44,16 +45,18 @@ class StrictSync:
         self._synchroniser = message_filters.ApproximateTimeSynchronizer(
             list(self._filters.values()), STRICT_QUEUE, slop_s
         )
-        self._synchroniser.registerCallback(
-            lambda *matched: [deliver(*pair) for pair in zip(STRICT_INPUTS, matched, strict=True)]
-        )
+        self._synchroniser.registerCallback(self._pass_on)
+        self._deliver = deliver
         self._last_s: dict[str, float] = {}
+
+    def _pass_on(self, *matched: Any) -> None:
+        for name, message in zip(STRICT_INPUTS, matched, strict=True):
+            self._deliver(name, message)
 
     def add(self, name: str, message: Any) -> None:
         """Offer a message."""
-        if (
-            stamp_of(message) < self._last_s.get(name, 0) - 1
-        ):  # after a bag loops, the old stamps would fill the queues for good
+        # After a bag loops, the old stamps would fill the queues for good.
+        if stamp_of(message) < self._last_s.get(name, 0) - 1:
             self._last_s.clear()
             for queue in self._synchroniser.queues:
                 queue.clear()

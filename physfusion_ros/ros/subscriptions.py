@@ -21,7 +21,11 @@ def message_class(kind: str) -> Any:
 
 
 class Follower:
-    """A reliable subscriber hears nothing from a best-effort publisher, and a best-effort one loses large images."""
+    """A subscription that matches its publishers.
+
+    A reliable subscriber hears nothing from a best-effort publisher, and a best-effort one loses
+    large images.
+    """
 
     def __init__(
         self,

@@ -70,12 +70,10 @@ class Watchdog(Node):
             SetMode.Request(custom_mode="HOLD"),
             self.create_client(SetMode, "mavros/set_mode"),
         )
-        self.create_subscription(
-            State,
-            "mavros/state",
-            lambda state: setattr(self, "_flight_mode", state.mode),
-            qos_profile_sensor_data,
-        )
+        self.create_subscription(State, "mavros/state", self._note_mode, qos_profile_sensor_data)
+
+    def _note_mode(self, state: Any) -> None:
+        self._flight_mode = state.mode
 
     @property
     def _must_hold(self) -> bool:

@@ -48,7 +48,8 @@ def _export(weights: Weights) -> dict[str, bytes]:
         )
         if child.returncode:
             raise InputError(
-                f"the export of {weights.path} failed: {(child.stderr.strip().splitlines() or ['it was killed'])[-1]}"
+                f"the export of {weights.path} failed: "
+                f"{(child.stderr.strip().splitlines() or ['it was killed'])[-1]}"
             )
         return {path.stem: path.read_bytes() for path in Path(folder).glob("*.onnx")}
 

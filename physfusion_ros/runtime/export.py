@@ -44,7 +44,7 @@ def split(model: onnx.ModelProto) -> list[onnx.ModelProto]:
     Only the middle part may run in 16 bits: the others hold metres and pixels, which need 32.
     """
     nodes, constants = list(model.graph.node), {tensor.name for tensor in model.graph.initializer}
-    of_image, for_convolution = {"image"}, set()
+    of_image, for_convolution = {"image"}, set[str]()
     for node in nodes:
         if node.op_type == "Conv" or not of_image.isdisjoint(node.input):
             of_image.update(node.output)

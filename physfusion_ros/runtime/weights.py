@@ -69,7 +69,8 @@ def open_weights(path: Path | str | None = None) -> Weights:
         )
     if metadata.get("format_version") != str(FORMAT_VERSION):
         raise InputError(
-            f"{path} has format version {metadata.get('format_version')}, and this release reads {FORMAT_VERSION}; upgrade physfusion_ros"
+            f"{path} has format version {metadata.get('format_version')}, "
+            f"and this release reads {FORMAT_VERSION}; upgrade physfusion_ros"
         )
     digest = _digest(metadata["physfusion"], tensors)
     if digest != metadata.get("sha256"):

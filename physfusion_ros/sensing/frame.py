@@ -4,11 +4,10 @@ from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from physfusion_ros.sensing.geometry import Array
 
-Pixels = NDArray[np.uint8]
+Pixels = Array  # uint8
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ def tilt(ego: Ego) -> Array:
 
 
 def displacement(before: Ego, after: Ego) -> Array:
-    """The later level frame in the earlier. A step that the twist does not explain is a jump, and is dropped."""
+    """The later level frame in the earlier. A jump, which the twist does not explain, is dropped."""
     elapsed_s = after.stamp_s - before.stamp_s
     tilts = tilt(before)[:3, :3], tilt(after)[:3, :3]
     yaw = (tilts[0] @ before.turn_rate_rps + tilts[1] @ after.turn_rate_rps)[2] / 2 * elapsed_s

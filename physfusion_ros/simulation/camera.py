@@ -39,7 +39,7 @@ def _weather(seed: int) -> tuple[Array, Array, Array, Array]:
         [(25, 70, 120), (35, 95, 125), (70, 100, 85), (110, 110, 90), (60, 75, 90)][rng.integers(5)]
     ) * rng.uniform(0.7, 1.25)
     noise = np.tile(rng.normal(0, 1, (256, 256)).astype(np.float32), (3, 3))
-    ripples = sum(cv2.GaussianBlur(noise, (0, 0), sigma)[256:512, 256:512] * sigma for sigma in (1.2, 4))
+    ripples = np.sum([cv2.GaussianBlur(noise, (0, 0), x)[256:512, 256:512] * x for x in (1.2, 4)], axis=0)
     return zenith, rng.uniform(195, 230) + np.array([-10, 0, 10]), water, ripples * rng.uniform(10, 45)
 
 
@@ -72,7 +72,7 @@ def _backdrop(voyage: Voyage, world_from_camera: Array, time_s: float) -> tuple[
     palette = np.column_stack(
         [np.interp(np.arange(256), (0, 35, 90, 127, 128, 255), channel) for channel in stops.T]
     )
-    return cv2.applyColorMap(index.astype(np.uint8), palette.astype(np.uint8)[:, None]), wet  # type: ignore[return-value]
+    return cv2.applyColorMap(index.astype(np.uint8), palette.astype(np.uint8)[:, None]), wet
 
 
 def _outline(camera: Camera, corners: Array) -> Array | None:
@@ -131,7 +131,7 @@ def look(voyage: Voyage, time_s: float) -> View:
     for _, body, pose in poses:
         for outline, colour in _faces(camera, body, pose @ np.diag([1.0, 1, -1, 1])):
             cv2.fillConvexPoly(mirrored, outline, (colour * 0.6).tolist(), cv2.LINE_8, SUBPIXEL_BITS)
-    pixels = cv2.addWeighted(pixels, 0.7, cv2.blur(mirrored, (3, 7)), 0.3, 0)  # type: ignore[assignment]
+    pixels = cv2.addWeighted(pixels, 0.7, cv2.blur(mirrored, (3, 7)), 0.3, 0)
     owners, outlines = np.zeros(wet.shape, np.uint8), {}
     for number, body, pose in poses:
         clarity = np.exp(-np.linalg.norm(pose[:3, 3]) / 900)
@@ -159,7 +159,7 @@ def look(voyage: Voyage, time_s: float) -> View:
     numbers = np.array(list(seen), int)
     semantic = np.where(wet & (owners == 0), np.uint8(WATER), cv2.LUT(owners, kinds))
     labels = Boxes(kinds[numbers + 1].astype(int) - 1, np.array(list(seen.values()), float).reshape(-1, 4))
-    return View(cv2.GaussianBlur(pixels, (3, 3), 0.6), semantic, labels, numbers)  # type: ignore[arg-type]
+    return View(cv2.GaussianBlur(pixels, (3, 3), 0.6), semantic, labels, numbers)
 
 
 def _area(owners: Pixels, box: Array, number: int) -> int:

@@ -10,9 +10,10 @@ SLOWEST_MPS = 0.05  # below this relative speed, now is the closest approach
 
 
 def approach(xy: Array, groups: Array, relative_mps: Array, boat: BoatSettings) -> tuple[Array, Array, Array]:
-    """Clearance (m), CPA (m) and TCPA (s) of K objects, from their outlines' points [N, 2] and velocities [K, 2].
+    """Clearance (m), CPA (m) and TCPA (s) of K objects, from outline points [N, 2] and velocities [K, 2].
 
-    An object that is drawing away has its closest approach now. For one that will hit, TCPA is the time to contact.
+    An object that is drawing away has its closest approach now. For one that will hit,
+    TCPA is the time to contact.
     """
     count, half_beam = len(relative_mps), boat.beam_m / 2
     low, high = np.array([-boat.stern_m, -half_beam]), np.array([boat.bow_m, half_beam])

@@ -42,7 +42,7 @@ class Solids:
         self._past: deque[tuple[float, Array, Array]] = deque(maxlen=PAST_SCANS)
 
     def judge(self, scan: Cloud, clutter: Array, motion: Motion, water_z: float, boat: BoatSettings) -> Array:
-        """Whether each return of one new scan is solid. `clutter` is the network's belief that it is a wave."""
+        """Whether each return of one new scan is solid. `clutter` is the network's belief in a wave."""
         candidates = np.flatnonzero(_in_the_way(scan, motion, water_z, boat))
         chosen, stand_in = choose(scan.xyz[candidates], scan.power_db[candidates], MOST_POINTS)
         points, watery = scan[candidates[chosen]], clutter[candidates[chosen]] > WATERY

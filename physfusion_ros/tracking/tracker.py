@@ -97,7 +97,7 @@ class Tracker:
         return self.surfaces.nearest(xy, rays, cloud.doppler_mps, np.hypot(*cloud.xyz[:, :2].T), self.tracks)
 
     def see(self, sightings: Sightings, cloud: Cloud, threshold: float) -> Array:
-        """Take in a frame's sightings. Returns the id of each; one too faint to follow gets an id for once."""
+        """Take in a frame's sightings. Returns the id of each; one too faint to follow keeps none."""
         assert self.view is not None
         now_s, followed = self._motion.ego.stamp_s, sightings.scores >= TRACKED_SCORE
         linked = rows_of(
@@ -114,9 +114,8 @@ class Tracker:
         beneath = association.by_returns(
             sightings.owners[claimed], self._on_surfaces(cloud[claimed]), len(sightings), len(self.tracks)
         )
-        for index in np.flatnonzero(
-            (beneath >= 0) & (craft < 0)
-        ):  # the radar may have been following it already
+        # The radar may have been following it already.
+        for index in np.flatnonzero((beneath >= 0) & (craft < 0)):
             young = rows[index] < 0 or not self.tracks["confirmed"][rows[index]]
             if young and beneath[index] not in rows and now_s - self.tracks["seen_s"][beneath[index]] > 0.5:
                 rows[index] = beneath[index]
@@ -210,7 +209,7 @@ class Tracker:
         self.surfaces.add(xyz, np.append(tracks["id"], 0)[rows], scan.doppler_mps, motion.ego.stamp_s)
 
     def _undisputed(self, claims: Array, xy: Array) -> Array:
-        """The claims without those far from their track; a track that keeps being contradicted starts over."""
+        """The claims without those far from their track; a track contradicted too often starts over."""
         rows, groups = np.unique(claims[claims >= 0], return_inverse=True)
         tracks, checked = self.tracks, self.tracks["scans"][rows] > 0
         places, noise = kalman.middles(

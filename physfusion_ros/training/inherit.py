@@ -28,7 +28,7 @@ def _class_axis(name: str, fresh: torch.Tensor, classes: int) -> tuple[int, int,
 
 
 def inherit(network: PhysFusion, names: Sequence[str], parent: Weights) -> None:
-    """Copy the parent's weights. A class keeps what the parent knew under its name; a new one starts fresh."""
+    """Copy the parent's weights. A class keeps what was known under its name; a new one starts fresh."""
     known, tensors = parent.about.class_names, parent.tensors()
     shared = [(index, known.index(name)) for index, name in enumerate(names) if name in known]
     for name, fresh in network.state_dict().items():
@@ -46,6 +46,7 @@ def inherit(network: PhysFusion, names: Sequence[str], parent: Weights) -> None:
                 old = merged.movedim(0, axis)
         if old.shape != fresh.shape:
             raise InputError(
-                f"{parent.path} does not fit this model: '{name}' is {list(old.shape)}, not {list(fresh.shape)}"
+                f"{parent.path} does not fit this model: '{name}' is {list(old.shape)}, "
+                f"not {list(fresh.shape)}"
             )
         fresh.copy_(old)

@@ -20,7 +20,7 @@ SIMULATED_SEEDS = 10**6  # voyages with lower seeds are never trained on
 
 
 def rarity(classes: Array, count: int) -> Array:
-    """A weight for each class, from the classes of all objects: the square root evens them part of the way."""
+    """A weight for each class, from all objects' classes: the square root evens them part of the way."""
     totals = np.bincount(classes, minlength=count)
     return (max(totals.max(), 1) / np.maximum(totals, totals.max() / 16 + 1e-9)) ** 0.5
 

@@ -138,7 +138,7 @@ def claim_loss(claims: Tensor, pairs: Pairs, truth: Sample[Tensor]) -> Tensor:
 
 
 def point_loss(logits: Tensor, gate: Tensor | None, truth: Sample[Tensor]) -> Tensor:
-    """Cross-entropy of the point classes; and a nudge that opens the gate for objects and shuts it for waves."""
+    """Cross-entropy of the point classes, and a nudge that opens the gate for objects, not for waves."""
     scores, valid, water = logits.log_softmax(-1), truth.points[..., VALID], logits.shape[-1] - 1
     either = torch.logaddexp(scores[..., 0], scores[..., water])
     loss = _mean(

@@ -121,7 +121,7 @@ def paste(rng: Generator, scene: Scene, cutout: Scene, water: int) -> Scene:
     returns[:, METRES_PER_PX] /= zoom
     returns[:, OWNER] += len(scene.classes)
     inside = ((scene.returns[:, U : U + 2] > box[:2]) & (scene.returns[:, U : U + 2] < box[2:])).all(1)
-    hidden = inside & (rng.random(len(inside)) < 0.7)
+    hidden = inside & (rng.random(len(scene.returns)) < 0.7)
     return replace(
         scene,
         classes=np.concatenate([scene.classes, cutout.classes]),

@@ -49,7 +49,8 @@ class RunFolder:
         for name, value in json.loads(metadata["identity"]).items():
             if self._identity.get(name) != value:
                 raise InputError(
-                    f"{self._checkpoint.parent} holds a run with {name} = {value}, not {self._identity.get(name)}; repeat its settings or choose another --out"
+                    f"{self._checkpoint.parent} holds a run with {name} = {value}, "
+                    f"not {self._identity.get(name)}; repeat its settings or choose another --out"
                 )
         return Position(**json.loads(metadata["position"]))
 

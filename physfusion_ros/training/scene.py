@@ -67,7 +67,7 @@ def moved(scene: Scene, affine: Array, width: int, open_sides: tuple[bool, bool]
         returns[kept],
         horizon,
         scene.focal_px,
-    )  # type: ignore[arg-type]
+    )
 
 
 def compacted(scene: Scene, room: int = MOST_OBJECTS) -> Scene:

@@ -121,7 +121,7 @@ def recorded(dataset: WaterScenes, frame_id: str, width: int) -> Scene:
             if points
             else derive_owners(labels, names, xyz, uv, scan.power_db, focal_px)
         )
-    return _scene(scaled(picture.pixels, size), semantic, labels, returns, len(names) + 1, focal_px)  # type: ignore[arg-type]
+    return _scene(scaled(picture.pixels, size), semantic, labels, returns, len(names) + 1, focal_px)
 
 
 def simulated(seed: int, names: Sequence[str], width: int) -> Scene:

@@ -99,7 +99,7 @@ class Stepper:
         norm = nn.utils.clip_grad_norm_(self._trained, LARGEST_GRADIENT)
         self.optimiser.found_inf = (~norm.isfinite()).float()  # type: ignore[attr-defined]  # the fused step skips such a batch
         self.optimiser.step()
-        torch._foreach_lerp_(*self._floats, 1 - min(self.recipe.ema, step / (step + 20)))
+        torch._foreach_lerp_(self._floats[0], self._floats[1], 1 - min(self.recipe.ema, step / (step + 20)))
         return {name: term.detach() for name, term in terms.items()}
 
     def state(self) -> dict[str, Tensor]:

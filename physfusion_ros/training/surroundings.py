@@ -14,7 +14,7 @@ from physfusion_ros.training.scene import UNLABELLED, Scene
 def _swell(height: int) -> Array:
     """Waves in perspective, with the horizon on the top row, four times as wide as high."""
     noise = np.random.default_rng(0).normal(0, 1, (512, 512)).astype(np.float32)
-    tile = sum(cv2.GaussianBlur(noise, (0, 0), sigma) * sigma * 2.5 for sigma in (1.0, 3.0))
+    tile = np.sum([cv2.GaussianBlur(noise, (0, 0), sigma) * sigma * 2.5 for sigma in (1.0, 3.0)], axis=0)
     depth = 1 / (np.arange(height, dtype=np.float32)[:, None] + 12)
     across = (np.arange(4 * height, dtype=np.float32) - 2 * height) * depth * 25
     return cv2.remap(

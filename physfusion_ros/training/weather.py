@@ -68,7 +68,7 @@ def smear(image: Array, middle: Array, radii: Array) -> None:
     (left, top), (right, bottom) = (middle - radii).clip(0).astype(int), (middle + radii).clip(0).astype(int)
     patch = image[top:bottom, left:right]
     if min(patch.shape[:2]) > 2:
-        v, u = np.ogrid[-1 : 1 : patch.shape[0] * 1j, -1 : 1 : patch.shape[1] * 1j]  # type: ignore[misc]
+        v, u = np.ogrid[-1 : 1 : patch.shape[0] * 1j, -1 : 1 : patch.shape[1] * 1j]
         weight = np.clip(3 * (1 - u * u - v * v), 0, 1).astype(np.float32)
         patch[:] = cv2.blendLinear(
             patch, cv2.blur(patch, (int(radii[0]) | 1, int(radii[1]) | 1)), 1 - weight, weight
@@ -87,7 +87,7 @@ def blur(rng: Generator, image: Array) -> Array:
     """Shake, poor focus, or a camera of few pixels."""
     choice = rng.random()
     if choice < 0.3:
-        return cv2.blur(image, rng.permutation([1, 2 * rng.integers(1, 6) + 1]).tolist())
+        return cv2.blur(image, rng.permutation([1, 2 * int(rng.integers(1, 6)) + 1]).tolist())
     if choice < 0.65:
         return cv2.GaussianBlur(image, (0, 0), rng.uniform(0.6, 3))
     scale = rng.uniform(0.35, 0.8)
