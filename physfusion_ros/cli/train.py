@@ -60,20 +60,22 @@ def run(arguments: argparse.Namespace) -> None:
     import torch
 
     from physfusion_ros.training.loop import Resources, train
+    from physfusion_ros.training.team import joined
 
     cuda = arguments.device != "cpu" and torch.cuda.is_available()
     if arguments.device == "cuda" and not cuda:
         raise InputError("--device cuda: torch finds no CUDA device")
-    cores = len(os.sched_getaffinity(0))
+    cores = len(os.sched_getaffinity(0)) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     workers = (min(cores - 1, 16) if cuda else cores // 4) if arguments.workers is None else arguments.workers
-    resources = Resources(
-        torch.device("cuda" if cuda else "cpu"),
-        workers,
-        arguments.minutes and arguments.minutes * 60,
-        arguments.save_every,
-    )
-    print(
-        f"Training on {resources.device} with {len(dataset.ids('train'))} frames of "
-        f"{', '.join(dataset.class_names)}."
-    )
-    print(f"Wrote {train(dataset, recipe, arguments.out, resources, parent)}")
+    budget_s = arguments.minutes and arguments.minutes * 60
+    with joined(cuda) as team:
+        if not team.rank:
+            frames, classes = len(dataset.ids("train")), ", ".join(dataset.class_names)
+            print(
+                f"Training on {team.size} x {team.device.type} with {frames} frames of {classes}.", flush=True
+            )
+        weights = train(
+            dataset, recipe, arguments.out, Resources(team, workers, budget_s, arguments.save_every), parent
+        )
+        if not team.rank:
+            print(f"Wrote {weights}")

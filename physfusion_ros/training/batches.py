@@ -14,15 +14,16 @@ from physfusion_ros.training.compose import compose, populated
 from physfusion_ros.training.library import Library
 from physfusion_ros.training.recipe import ClipStage, Recipe, Stage
 from physfusion_ros.training.samples import Sample, random_sensors, sample
+from physfusion_ros.training.team import Team
 
 PER_OBJECT = ("classes", "boxes", "surface")
 
 
 class Batches(Dataset[list[dict[str, Tensor]]]):
-    """Item n is step n's batch: one entry for each frame of its clips."""
+    """Item n is this process's share of step n's batch: one entry for each frame of its clips."""
 
-    def __init__(self, library: Library, recipe: Recipe, stage: Stage) -> None:
-        self.library, self.recipe, self.stage = library, recipe, stage
+    def __init__(self, library: Library, recipe: Recipe, stage: Stage, team: Team) -> None:
+        self.library, self.recipe, self.stage, self.team = library, recipe, stage, team
 
     def frames(self, step: int, index: int) -> list[Sample[Array]]:
         """One frame, or one clip."""
@@ -35,7 +36,9 @@ class Batches(Dataset[list[dict[str, Tensor]]]):
         return [sample(rng, scene, random_sensors(rng, scene, recipe), recipe.model.radar.points)]
 
     def __getitem__(self, step: int) -> list[dict[str, Tensor]]:
-        clips = [self.frames(step, index) for index in range(self.stage.batch)]
+        clips = [
+            self.frames(step, index) for index in range(self.team.rank, self.stage.batch, self.team.size)
+        ]
         objects = 1 + max(
             np.flatnonzero(frame.classes >= 0).max(initial=0) for frames in clips for frame in frames
         )
@@ -51,8 +54,9 @@ class Batches(Dataset[list[dict[str, Tensor]]]):
             for frames in zip(*clips, strict=True)
         ]
 
-    def stream(self, first_step: int, workers: int, device: torch.device) -> Iterator[list[Sample[Tensor]]]:
+    def stream(self, first_step: int, workers: int) -> Iterator[list[Sample[Tensor]]]:
         """The batches from `first_step` on, prepared by `workers` processes."""
+        device = self.team.device
         loader = DataLoader(
             self,
             batch_size=None,

@@ -19,13 +19,14 @@ from physfusion_ros.training.library import Library
 from physfusion_ros.training.recipe import Recipe, Stage
 from physfusion_ros.training.run_folder import Position, RunFolder
 from physfusion_ros.training.stepper import Stepper, part_of
+from physfusion_ros.training.team import Team
 
 
 @dataclass(frozen=True)
 class Resources:
     """What a run may use. With a budget, each stage's schedule shortens to end on time."""
 
-    device: torch.device
+    team: Team
     workers: int
     budget_s: float | None = None
     save_every_s: float = 60.0
@@ -46,6 +47,9 @@ def train(
 ) -> Path:
     """Train on the train split, or resume what `out` holds. Returns the path of the weights."""
     stages, names, ids = _stages(recipe), dataset.class_names, dataset.ids("train")
+    team = resources.team
+    if small := [name for name, stage in stages.items() if stage.batch < team.size]:
+        raise InputError(f"{small[0]}.batch must be at least {team.size}, the number of processes")
     data = {
         "classes": names,
         "train split": hashlib.sha256(" ".join(ids).encode()).hexdigest()[:12],
@@ -63,17 +67,17 @@ def train(
     )
     if parent:
         inherit(network, names, parent)
-    network.to(resources.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     position = folder.position or Position(next(iter(stages)))
     for name in list(stages)[list(stages).index(position.stage) :]:
-        stepper = Stepper(network, recipe, stages[name], resources.device)
+        stepper = Stepper(network, recipe, stages[name], team)
         if position is folder.position:
             stepper.restore(folder.state())
         share = stages[name].budget_share / sum(stage.budget_share for stage in stages.values())
         start = position if position.stage == name else Position(name)
         _run_stage(
             stepper,
-            Batches(library, recipe, stages[name]),
+            Batches(library, recipe, stages[name], team),
             start,
             share * (resources.budget_s or float("inf")),
             folder,
@@ -81,6 +85,7 @@ def train(
             resources,
         )
         network.load_state_dict(stepper.averaged.state_dict())
+        team.average([x for x in network.buffers() if x.is_floating_point()])  # each has its own batch norm
         position = Position(name)
     return folder.weights
 
@@ -95,6 +100,9 @@ def _run_stage(
     resources: Resources,
 ) -> None:
     def save(position: Position, log: list[dict[str, torch.Tensor]]) -> None:
+        if resources.team.rank:
+            log.clear()
+            return
         state = stepper.state()
         curves = {
             name: torch.stack([terms[name] for terms in log]).nanmean().item()
@@ -115,13 +123,21 @@ def _run_stage(
     saved_s = start.elapsed_s
     layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed} spent, {remaining} left{postfix}"
     with tqdm(
-        desc=start.stage, total=1.0, initial=progress(start), bar_format=layout, mininterval=2, smoothing=0.02
+        desc=start.stage,
+        total=1.0,
+        initial=progress(start),
+        bar_format=layout,
+        mininterval=2,
+        smoothing=0.02,
+        disable=resources.team.rank > 0,
     ) as bar:
-        for frames in batches.stream(start.step, resources.workers, resources.device):
+        for frames in batches.stream(start.step, resources.workers):
             if progress(position) >= 1:
                 break
             log.append(stepper.step(frames, position.step, progress(position)))
-            position = Position(start.stage, position.step + 1, time.monotonic() - began)
+            position = Position(
+                start.stage, position.step + 1, resources.team.agreed(time.monotonic() - began)
+            )
             if position.elapsed_s - saved_s >= resources.save_every_s:
                 save(position, log)
                 saved_s = position.elapsed_s

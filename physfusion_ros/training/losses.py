@@ -99,11 +99,16 @@ def dense_loss(found: Proposals, anchors: Tensor, truth: Sample[Tensor], config:
 
 def semantic_loss(logits: Tensor, masks: Tensor) -> Tensor:
     """Cross-entropy, and Dice so that small classes count."""
-    labelled = (masks[..., 0] != UNLABELLED)[:, None]
-    scores = functional.interpolate(logits.contiguous(), size=masks.shape[1:3], mode="bilinear").log_softmax(
-        1
-    )
-    target = masks[:, None, ..., 0] == torch.arange(logits.shape[1], device=masks.device)[:, None, None]
+    kinds = torch.arange(logits.shape[1], device=masks.device, dtype=masks.dtype)[:, None, None]
+    # A cell's target is each class's share of it, which places an edge inside the cell.
+    side = MASK_STRIDE // TARGET_STRIDE
+    parts = [
+        masks[:, None, row::side, column::side, 0].contiguous() == kinds
+        for row in range(side)
+        for column in range(side)
+    ]
+    target = torch.stack(parts).sum(0, dtype=torch.uint8) / side**2
+    scores, labelled = logits.contiguous().log_softmax(1), target.sum(1, keepdim=True)
     chances, totals = scores.exp() * labelled, target.sum((0, 2, 3))
     dice = 1 - (2 * (chances * target).sum((0, 2, 3)) + 1) / (chances.sum((0, 2, 3)) + totals + 1)
     return -3 * (scores * target).sum() / labelled.sum().clamp(min=1) + _mean(dice, totals > 0)

@@ -71,6 +71,10 @@ class Recipe(Group):
         True, description="Start the backbone from timm's ImageNet weights, which are downloaded."
     )
     backbone_rate: float = Field(0.4, ge=0, le=1, description="The backbone's share of the learning rate.")
+    freeze_stem: bool = Field(
+        False,
+        description="Keep the backbone's first layers as they are, which trains faster.",
+    )
     weight_decay: float = Field(0.05, ge=0, le=1, description="AdamW's weight decay.")
     warmup: float = Field(0.03, ge=0, le=0.5, description="Share of a stage in which the rate rises.")
     ema: float = Field(

@@ -10,9 +10,10 @@ from torch.utils._pytree import tree_map
 
 from physfusion_ros.contract import Memory
 from physfusion_ros.model.network import PhysFusion, Prediction
-from physfusion_ros.training.objective import Forward, Objective
+from physfusion_ros.training.objective import Objective
 from physfusion_ros.training.recipe import ClipStage, Recipe, Stage
 from physfusion_ros.training.samples import Sample
+from physfusion_ros.training.team import Team
 
 FINAL_RATE = 0.02
 LARGEST_GRADIENT = 5.0
@@ -25,12 +26,34 @@ def schedule(progress: float, warmup: float) -> float:
     return FINAL_RATE + (1 - FINAL_RATE) * (1 + math.cos(math.pi * (progress - warmup) / (1 - warmup))) / 2
 
 
+def _stem(backbone: nn.Module) -> list[nn.Module]:
+    """The layers of a timm backbone up to its features at stride 4."""
+    last = backbone.feature_info.module_name()[0]  # type: ignore[operator, union-attr]
+    names = [name for name, layer in backbone.named_modules() if list(layer.parameters(recurse=False))]
+    end = max(index for index, name in enumerate(names) if f"{name}.".startswith(f"{last}."))
+    return [backbone.get_submodule(name) for name in names[: end + 1]]
+
+
+class Float32OnCpu(nn.Conv2d):
+    """A depthwise convolution that is large or strided: its bfloat16 gradient is five times slower."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        """As for any convolution."""
+        if features.is_cuda:
+            return super().forward(features)
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(features.float()).to(features.dtype)
+
+
 class MixedPrecision(nn.Module):
     """The network in bfloat16 where the hardware is fast at it, with float32 results."""
 
     def __init__(self, network: PhysFusion) -> None:
         super().__init__()
         self.network = network
+        for layer in network.modules():
+            if type(layer) is nn.Conv2d and layer.groups > 1 and layer.kernel_size[0] * layer.stride[0] > 3:
+                layer.__class__ = Float32OnCpu
 
     def forward(self, image: Tensor, points: Tensor, memory: dict[str, Tensor], *hints: Tensor) -> Prediction:
         """Takes tensors alone, as a CUDA graph must."""
@@ -43,13 +66,17 @@ class MixedPrecision(nn.Module):
 class Stepper:
     """Trains a network through one stage."""
 
-    def __init__(self, network: PhysFusion, recipe: Recipe, stage: Stage, device: torch.device) -> None:
-        self.network, self.recipe, self.stage = network, recipe, stage
+    def __init__(self, network: PhysFusion, recipe: Recipe, stage: Stage, team: Team) -> None:
+        self.network, self.recipe, self.stage, self.team = network, recipe, stage, team
         frozen = isinstance(stage, ClipStage) and stage.freeze
         network.train(not frozen)
+        for name, parameter in network.named_parameters():
+            parameter.requires_grad_(not frozen or name.startswith("tqa."))
+        for layer in _stem(network.image.backbone) if recipe.freeze_stem else ():
+            layer.requires_grad_(False).eval()
         groups: dict[tuple[bool, bool], list[Tensor]] = {}
         for name, parameter in network.named_parameters():
-            if parameter.requires_grad_(not frozen or name.startswith("tqa.")).requires_grad:
+            if parameter.requires_grad:
                 groups.setdefault((name.startswith("image.backbone."), parameter.dim() > 1), []).append(
                     parameter
                 )
@@ -71,10 +98,10 @@ class Stepper:
             [x for x in model.state_dict().values() if x.is_floating_point()]
             for model in (self.averaged, network)
         ]
-        self._objective = Objective(recipe, device, temporal_only=frozen)
+        self._objective = Objective(recipe, team.device, temporal_only=frozen)
         self._module: nn.Module = MixedPrecision(network)
         # A graph owns one set of activations, so it cannot run twice before a backward pass.
-        self._wants_graph = device.type == "cuda" and not isinstance(stage, ClipStage)
+        self._wants_graph = team.device.type == "cuda" and not isinstance(stage, ClipStage)
 
     def _forward(
         self, image: Tensor, points: Tensor, memory: Memory[Tensor], hints: Tensor | None
@@ -89,15 +116,16 @@ class Stepper:
 
     def step(self, frames: Sequence[Sample[Tensor]], step: int, progress: float) -> dict[str, Tensor]:
         """Learn from one batch, and return its loss terms."""
-        torch.manual_seed(self.recipe.seed * 2**32 + step)
+        torch.manual_seed(self.recipe.seed * 2**32 + step * self.team.size + self.team.rank)
         for group in self.optimiser.param_groups:
             group["lr"] = self.stage.learning_rate * group["share"] * schedule(progress, self.recipe.warmup)
-        forward: Forward = self._forward
-        terms = self._objective(forward, frames)
+        terms = self._objective(self._forward, frames)
         self.optimiser.zero_grad()
         torch.stack(list(terms.values())).sum().backward()
+        self.team.average([x.grad for x in self._trained if x.grad is not None])
         norm = nn.utils.clip_grad_norm_(self._trained, LARGEST_GRADIENT)
-        self.optimiser.found_inf = (~norm.isfinite()).float()  # type: ignore[attr-defined]  # the fused step skips such a batch
+        # The fused step skips such a batch.
+        self.optimiser.found_inf = (~norm.isfinite()).float()  # type: ignore[attr-defined]
         self.optimiser.step()
         torch._foreach_lerp_(self._floats[0], self._floats[1], 1 - min(self.recipe.ema, step / (step + 20)))
         return {name: term.detach() for name, term in terms.items()}
