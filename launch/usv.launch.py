@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 
 from ament_index_python.packages import get_package_share_directory
-from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown, TimerAction
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, TimerAction
+from launch.events.process import ProcessExited
 from launch_ros.actions import Node
 
 from launch import LaunchContext, LaunchDescription
@@ -25,47 +26,46 @@ ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": "33554432", "MALLOC_TRIM_THRESHOLD_": "26
 FLAG = ["true", "false", "True", "False"]
 
 
-def _restarting(**description: object) -> Node:
-    def on_exit(event, context: LaunchContext) -> list:  # type: ignore[no-untyped-def]
-        if context.is_shutdown:
-            return []
-        if event.returncode == BAD_SETUP:
-            return [Shutdown(reason=f"{description['executable']} cannot start")]
-        return [TimerAction(period=1.0, actions=[_restarting(**description)])]
+def _failed(event: ProcessExited, context: LaunchContext) -> None:
+    """Ends the launch with an error if the program could not start."""
+    if event.returncode == BAD_SETUP and not context.is_shutdown:
+        raise RuntimeError(f"{event.process_name} cannot start; its message is above")
+
+
+def _restarting(essential: bool, **description: object) -> Node:
+    def on_exit(event: ProcessExited, context: LaunchContext) -> list[TimerAction]:
+        if essential:
+            _failed(event, context)
+        again = not context.is_shutdown and event.returncode != BAD_SETUP
+        return [TimerAction(period=1.0, actions=[_restarting(essential, **description)])] * again
 
     return Node(package=PACKAGE, output="screen", on_exit=on_exit, **description)
 
 
 def _programs(context: LaunchContext) -> list[Node]:
     given = context.launch_configurations
-    simulated = given["use_sim_time"].lower() == "true"
-    shared = {"namespace": given["namespace"] or None}
-    clock = {"use_sim_time": simulated}
-    changed = {
-        name: given[name].removesuffix("/compressed")
-        for name, usual in TOPICS.items()
-        if given[name] != usual
-    }
-    parameters: list[object] = [clock]
-    if given["params_file"]:
-        path = Path(given["params_file"]).expanduser()
-        if not path.is_file():  # launch_ros would only warn, and run on the defaults
-            raise FileNotFoundError(f"there is no params_file at {path}")
-        parameters.insert(0, str(path))
-    if given["weights"]:
-        parameters.append({"weights": given["weights"]})
+    simulated, guarded = given["use_sim_time"].lower() == "true", given["watchdog"].lower() != "false"
+    shared, clock = {"namespace": given["namespace"] or None}, {"use_sim_time": simulated}
+    topics = {BAG_INPUTS[name]: given[name] for name, usual in TOPICS.items() if given[name] != usual}
+    files = [Path(given["params_file"]).expanduser()] if given["params_file"] else []
+    if files and not files[0].is_file():  # launch_ros would only warn, and run on the defaults
+        raise FileNotFoundError(f"there is no params_file at {files[0]}")
+    # With a bag, the topics choose among the bag's, and it is played on the usual ones.
+    listened = dict.fromkeys(BAG_INPUTS.values(), "") if given["bag"] else topics
+    parameters = {f"topics.{name}": topic for name, topic in listened.items()} | clock
+    parameters |= {"weights": given["weights"]} if given["weights"] else {}
     programs = [
         _restarting(
+            not guarded,  # the watchdog must outlive it, to hold the boat
             executable="physfusion_node",
-            parameters=parameters,
-            # With a bag, the topic arguments choose among its topics, and it is played on the usual ones.
-            remappings=[] if given["bag"] else [(TOPICS[name], topic) for name, topic in changed.items()],
+            parameters=[*map(str, files), parameters],
             additional_env={name: value for name, value in ALLOCATOR.items() if name not in os.environ},
             **shared,
         )
     ]
     if given["bag"]:
-        options = [f"--topic={BAG_INPUTS[name]}={given[name]}" for name in changed]
+        options = [f"--topic={name}={topic}" for name, topic in topics.items()]
+        options += [f"--params-file={path}" for path in files]
         options += ["--clock"] * simulated + ["--loop"] * (given["loop"].lower() == "true")
         programs.append(
             Node(
@@ -73,16 +73,14 @@ def _programs(context: LaunchContext) -> list[Node]:
                 executable="physfusion_play",
                 arguments=[str(Path(given["bag"]).expanduser()), *options],
                 output="screen",
-                on_exit=lambda event, _: (
-                    [Shutdown(reason="the bag cannot be played")] * (event.returncode == BAD_SETUP)
-                ),
+                on_exit=_failed,
                 **shared,
             )
         )
-    if given["watchdog"].lower() != "false":
+    if guarded:
         mode = "cmd_vel" if given["watchdog"].lower() == "true" else given["watchdog"]
         programs.append(
-            _restarting(executable="physfusion_watchdog", parameters=[clock | {"mode": mode}], **shared)
+            _restarting(True, executable="physfusion_watchdog", parameters=[clock | {"mode": mode}], **shared)
         )
     if given["rviz"].lower() == "true":
         view = Path(get_package_share_directory(PACKAGE)) / "config" / "usv.rviz"

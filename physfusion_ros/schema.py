@@ -83,3 +83,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if not isinstance(values, dict | None):
         raise InputError(f"{path} must hold 'name: value' lines")
     return values or {}
+
+
+def changed(group: G, values: Mapping[str, Any]) -> G:
+    """The group with some values, given by dotted name, replaced and checked."""
+    return parse(type(group), flatten(group.model_dump()) | dict(values))

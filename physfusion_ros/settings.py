@@ -3,8 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import yaml
 from pydantic import AfterValidator, Field
 
+from physfusion_ros.files import replacing
 from physfusion_ros.schema import Group, flatten, read_yaml
 
 
@@ -25,6 +27,22 @@ Outline = Annotated[tuple[float, ...], AfterValidator(_polygon_or_nothing)]
 # The settings that may change while the node runs, by prefix.
 LIVE = ("detection.", "camera.", "radar.mount", "tracking.coast_s", "tracking.obstacle_memory_s", "safety.")
 Sensor = Literal["camera", "radar", "motion"]
+
+
+class TopicSettings(Group):
+    """Topics in place of the usual ones. Remapping does the same."""
+
+    camera: str = Field("", description="Image, or CompressedImage with /compressed after it.")
+    camera_info: str = Field("", description="CameraInfo.")
+    radar: str = Field("", description="PointCloud2.")
+    odometry: str = Field("", description="Odometry.")
+    imu: str = Field("", description="Imu.")
+    gps: str = Field("", description="NavSatFix.")
+
+    @property
+    def given(self) -> dict[str, str]:
+        """Those that are not empty, by input."""
+        return {name: topic for name, topic in self if topic}
 
 
 class RuntimeSettings(Group):
@@ -160,6 +178,7 @@ class Settings(Group):
 
     weights: str = Field("", description="Path of a weights file; empty is the shipped one.")
     autostart: bool = Field(True, description="Configure and activate the lifecycle node at start.")
+    topics: TopicSettings = TopicSettings()
     runtime: RuntimeSettings = RuntimeSettings()
     detection: DetectionSettings = DetectionSettings()
     radar: RadarSettings = RadarSettings()
@@ -181,3 +200,13 @@ def read_parameters(path: Path) -> dict[str, Any]:
         for node, name, value in entries
         if node.endswith(("physfusion", "*")) and name != "use_sim_time"
     }
+
+
+def write_parameters(path: Path, settings: Settings) -> None:
+    """Write a ROS parameter file with the settings that are not the defaults."""
+    # ROS cannot read an empty group, so the required sensors are always given.
+    usual = flatten(Settings().model_dump(mode="json")) | {"safety.required": None}
+    values = {name: x for name, x in flatten(settings.model_dump(mode="json")).items() if x != usual[name]}
+    text = yaml.safe_dump({"/**/physfusion": {"ros__parameters": values}}, default_flow_style=None)
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")

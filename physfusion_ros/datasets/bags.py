@@ -1,24 +1,22 @@
 """Reading ROS 1 and ROS 2 bags with no ROS, one message at a time."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mcap.records import Channel, Message, Schema
-from mcap.stream_reader import StreamReader
 from rosbags import rosbag1, rosbag2
 from rosbags.serde import SerdeError
 
+from physfusion_ros.datasets.bag_writer import Timed
 from physfusion_ros.datasets.messages import typestore
-from physfusion_ros.datasets.waterscenes import natural_order
+from physfusion_ros.datasets.salvage import Raw, as_cdr, is_ros1, salvage
 from physfusion_ros.errors import InputError
-from physfusion_ros.topics import INPUT_TOPICS, INPUT_TYPES
+from physfusion_ros.files import natural_order
+from physfusion_ros.topics import choose_topics
 
-BAG_SUFFIXES = (".mcap", ".db3", ".bag")
-MCAP_MAGIC = b"\x89MCAP0\r\n"
-LARGEST_RECORD_BYTES = 2**29
+ROS2_SUFFIXES = (".mcap", ".db3")
 log = logging.getLogger("physfusion")
 
 
@@ -40,155 +38,81 @@ class Record(NamedTuple):
 
 def is_bag(path: Path) -> bool:
     """Whether a path is a bag's file or folder."""
-    return (
-        any(child.suffix in (".mcap", ".db3") or child.name == "metadata.yaml" for child in path.iterdir())
-        if path.is_dir()
-        else path.suffix.lower() in BAG_SUFFIXES
-    )
+    if path.is_dir():
+        return any(x.suffix in ROS2_SUFFIXES or x.name == "metadata.yaml" for x in path.iterdir())
+    return path.suffix.lower() in ROS2_SUFFIXES or is_ros1(path)
 
 
-def _is_cut_off(path: Path) -> bool:
-    if path.suffix != ".mcap":
-        return False
-    with path.open("rb") as file:
-        file.seek(max(path.stat().st_size - len(MCAP_MAGIC), 1))
-        return file.read() != MCAP_MAGIC
-
-
-def _salvage(path: Path) -> Iterator[tuple[str, str, int, bytes]]:
-    """The topic, type, time and data of each message of an mcap file that has lost its end."""
-    types: dict[int, str] = {}
-    channels: dict[int, tuple[str, str]] = {}
-    with path.open("rb") as file:
-        try:
-            for record in StreamReader(file, record_size_limit=LARGEST_RECORD_BYTES).records:
-                if isinstance(record, Schema):
-                    types[record.id] = record.name
-                elif isinstance(record, Channel):
-                    channels[record.id] = record.topic, types.get(record.schema_id, "")
-                elif isinstance(record, Message):
-                    yield *channels[record.channel_id], record.log_time, record.data
-        except Exception:  # the cut can fall anywhere, and each place fails in its own way
-            return
-
-
-def _choose(types: Mapping[str, str], asked: Mapping[str, str]) -> dict[str, str]:
-    """The input that each topic serves, from the types of all topics."""
-    chosen: dict[str, str] = {}
-    if strangers := set(asked) - set(INPUT_TYPES):
-        raise InputError(f"--topic: '{strangers.pop()}' is not one of {', '.join(INPUT_TYPES)}")
-    for name, wanted in INPUT_TYPES.items():
-        found = [topic for topic, kind in types.items() if kind in wanted and "depth" not in topic.lower()]
-        if name in asked:
-            matches = [
-                topic
-                for topic, kind in types.items()
-                if topic.strip("/") == asked[name].strip("/") and kind in wanted
-            ]
-            if not matches and asked[name] != "none":
-                raise InputError(
-                    f"the bag has no {name} topic '{asked[name]}'; it has {', '.join(found) or 'none'}"
-                )
-            found = matches
-        elif name == "tf_static":
-            found = [topic for topic in found if "static" in topic]
-        else:
-            found = [
-                topic
-                for topic in found
-                if "physfusion/" not in topic
-                and topic.removesuffix("/compressed") not in set(found) - {topic}
-            ]
-            stem = next(
-                (
-                    topic.removesuffix("/compressed").rpartition("/")[0]
-                    for topic, use in chosen.items()
-                    if use == "camera"
-                ),
-                None,
-            )
-            usual = [
-                topic
-                for topic in found
-                if topic.removesuffix("/compressed").endswith("/" + INPUT_TOPICS[name])
-            ]
-            found = (
-                [topic for topic in found if name == "camera_info" and topic == f"{stem}/camera_info"]
-                or usual
-                or found
-            )
-            if len(found) > 1:
-                raise InputError(
-                    f"the bag has several {name} topics: {', '.join(sorted(found))}; "
-                    f"choose one with --topic {name}=TOPIC"
-                )
-        chosen |= dict.fromkeys(found, name)
-    if not {"camera", "radar"} & set(chosen.values()):
-        raise InputError(
-            "the bag has neither images nor point clouds; "
-            f"its topics are {', '.join(sorted(types)) or 'none'}"
-        )
-    return chosen
+def _reader(path: Path) -> Any:
+    return (rosbag1.Reader if is_ros1(path) else rosbag2.Reader)(path)
 
 
 class Bag:
-    """A bag's sensor topics, found by type. `topics` names one where there are several."""
+    """A bag's sensor topics, found by type.
 
-    def __init__(self, path: Path, topics: Mapping[str, str] | None = None) -> None:
+    `topics` names one where there are several; `preferred` does so only if the bag has it.
+    """
+
+    def __init__(
+        self, path: Path, topics: Mapping[str, str] | None = None, preferred: Mapping[str, str] | None = None
+    ) -> None:
         if not path.exists():
             raise InputError(f"there is no bag at {path}")
-        self.path, self._files = path, [path]
-        if path.is_dir():
-            parts = sorted(
-                (part for part in path.iterdir() if part.suffix in (".mcap", ".db3")), key=natural_order
-            )
-            whole = (path / "metadata.yaml").is_file() and not any(map(_is_cut_off, parts))
-            self._files = [path] if whole else parts
+        self.path = path
         self.types: dict[str, str] = {}
-        self.counts: dict[str, int] = {}
-        for file in self._files:
-            if _is_cut_off(file):
-                log.warning("%s is cut off; reading what is there.", file)
-                listed = ((topic, kind, 1) for topic, kind, *_ in _salvage(file))
-            else:
-                with ExitStack() as stack:
-                    listed = iter(
-                        [(x.topic, x.msgtype, x.msgcount) for x in self._open(file, stack).connections]
-                    )  # type: ignore[assignment]
-            for topic, kind, count in listed:
-                if count:
-                    self.types[topic], self.counts[topic] = kind, self.counts.get(topic, 0) + count
-        self.inputs = _choose(self.types, topics or {})
+        self.counts: Counter[str] = Counter()
+        self._whole: dict[Path, bool] = {}
+        if problem := self._index(path):
+            parts = [x for x in path.iterdir() if x.suffix in ROS2_SUFFIXES] if path.is_dir() else [path]
+            for part in sorted(parts, key=natural_order):
+                if part == path or self._index(part):
+                    self._index_what_is_left(part)
+            if not self.types:
+                raise InputError(f"{path} cannot be read as a bag: {problem}")
+            for part in (part for part, whole in self._whole.items() if not whole):
+                log.warning("%s is cut off; reading what is there.", part)
+        present = {name: topic for name, topic in (preferred or {}).items() if topic in self.types}
+        self.inputs = choose_topics(self.types, present | dict(topics or {}), "the bag")
 
-    @staticmethod
-    def _open(file: Path, stack: ExitStack) -> Any:
-        ros1 = file.suffix.lower() == ".bag" and file.is_file()
+    def _index(self, path: Path) -> str:
+        """Take in the index of a file or folder, or say why not."""
         try:
-            return stack.enter_context((rosbag1.Reader if ros1 else rosbag2.Reader)(file))
+            with _reader(path) as reader:
+                listed = [(x.topic, x.msgtype, x.msgcount) for x in reader.connections if x.msgcount]
         except Exception as error:  # damage surfaces as the errors of zstd, SQLite, YAML and struct too
-            raise InputError(f"{file} cannot be read as a bag: {error}") from None
+            return str(error) or type(error).__name__
+        self._whole[path] = True
+        for topic, kind, count in listed:
+            self.types[topic] = kind
+            self.counts[topic] += count
+        return ""
 
-    def _read(self, file: Path) -> Iterator[tuple[str, str, int, bytes]]:
-        if _is_cut_off(file):
-            yield from _salvage(file)
-            return
-        with ExitStack() as stack:
-            reader = self._open(file, stack)
+    def _index_what_is_left(self, path: Path) -> None:
+        self._whole[path] = False
+        for topic, kind, *_ in salvage(path):
+            self.types[topic] = kind
+            self.counts[topic] += 1
+
+    def _read(self, path: Path) -> Iterator[Raw]:
+        with _reader(path) as reader:
             wanted = [connection for connection in reader.connections if connection.topic in self.inputs]
-            try:
-                for connection, time_ns, data in reader.messages(wanted) if wanted else ():
-                    cdr = (
-                        bytes(typestore().ros1_to_cdr(data, connection.msgtype))
-                        if isinstance(reader, rosbag1.Reader)
-                        else data
-                    )
-                    yield connection.topic, connection.msgtype, time_ns, cdr
-            except Exception as error:
-                log.warning("%s is damaged part of the way (%s); reading what is there.", file, error)
+            for connection, time_ns, data in reader.messages(wanted) if wanted else ():
+                yield connection.topic, connection.msgtype, time_ns, data
+
+    def count(self, name: str) -> int:
+        """The number of messages of an input."""
+        return sum(self.counts[topic] for topic, use in self.inputs.items() if use == name)
 
     def records(self) -> Iterator[Record]:
         """The sensor messages in the order of their recording."""
-        for file in self._files:
-            for topic, kind, time_ns, data in self._read(file):
-                if topic in self.inputs and kind == self.types[topic]:
-                    yield Record(self.inputs[topic], kind, time_ns / 1e9, data)
+        for path, whole in self._whole.items():
+            try:
+                for topic, kind, time_ns, data in self._read(path) if whole else salvage(path):
+                    if topic in self.inputs and kind == self.types[topic]:
+                        yield Record(self.inputs[topic], kind, time_ns / 1e9, as_cdr(path, kind, data))
+            except Exception as error:
+                log.warning("%s is damaged part of the way (%s); reading what is there.", path, error)
+
+    def messages(self) -> Iterator[Timed]:
+        """The same, decoded."""
+        return ((x.name, x.time_s, x.message()) for x in self.records())

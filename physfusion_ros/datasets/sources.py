@@ -33,6 +33,7 @@ class Source:
     frames: Iterator[Item]
     count: int | None
     rate_hz: float = 2.0
+    intake: Intake | None = None  # which pairs a bag's messages
 
 
 def read_ahead(items: Iterator[T]) -> Iterator[T]:
@@ -78,9 +79,9 @@ def paired(messages: Iterable[Timed], intake: Intake) -> Iterator[Paired]:
         yield frame
 
 
-def _bag_frames(bag: Bag, settings: Settings, width: int) -> Iterator[Item]:
-    intake, said = Intake(settings, width), set[str]()
-    for found in paired(((x.name, x.time_s, x.message()) for x in bag.records()), intake):
+def _bag_frames(bag: Bag, intake: Intake) -> Iterator[Item]:
+    said = set[str]()
+    for found in paired(bag.messages(), intake):
         yield found.number or None, found.frame
         now_s = max(vitals.last_s for vitals in intake.vitals.values())
         if max(intake.vitals[name].received for name in ("camera", "radar")) > 5:
@@ -149,9 +150,8 @@ def open_source(
     if split:
         raise InputError(f"--split needs a WaterScenes folder, and {path} has no image/ in it")
     if is_bag(path):
-        bag = Bag(path, topics)
-        count = sum(bag.counts[topic] for topic, name in bag.inputs.items() if name == "camera")
-        return Source(_bag_frames(bag, settings, width), count or None, 10.0)
+        bag, intake = Bag(path, topics, settings.topics.given), Intake(settings, width)
+        return Source(_bag_frames(bag, intake), bag.count("camera") or None, 10.0, intake)
     if path.is_file() and path.suffix.lower() not in IMAGE_SUFFIXES:
         return _video(path, width)
     images = images_in(path) if path.is_dir() else {path.stem: path}

@@ -10,6 +10,7 @@ from PIL import Image
 
 from physfusion_ros.datasets.tables import read_columns, read_lines, read_rows
 from physfusion_ros.errors import InputError
+from physfusion_ros.files import natural_order
 from physfusion_ros.sensing.frame import Camera, Pixels, Rig, Scan
 from physfusion_ros.sensing.geometry import LINK_FROM_OPTICAL, Array, apply, inverse, rigid
 from physfusion_ros.sensing.images import encoded_size
@@ -33,11 +34,6 @@ class PointLabels:
 
     classes: Array
     instances: Array
-
-
-def natural_order(path: Path) -> str:
-    """A sort key that puts 9 before 10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name)
 
 
 def images_in(folder: Path) -> dict[str, Path]:

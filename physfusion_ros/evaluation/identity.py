@@ -30,9 +30,7 @@ def identity_scores(frames: Sequence[Compared]) -> tuple[float, float]:
         with redirect_stdout(StringIO()):
             from trackeval.metrics import HOTA, Identity
     except ImportError:
-        raise InputError(
-            "tracking metrics need TrackEval: pip install 'physfusion_ros[tracking-metrics]'"
-        ) from None
+        raise InputError("tracking metrics need TrackEval: pip install --no-deps trackeval") from None
     data: dict[str, object] = {"similarity_scores": [frame.similarity for frame in frames]}
     for side, ids in (
         ("gt", [frame.true_ids for frame in frames]),

@@ -12,6 +12,7 @@ from physfusion_ros.evaluation.identity import Compared, identity_scores
 from physfusion_ros.intake.intake import Intake
 from physfusion_ros.pipeline import Pipeline
 from physfusion_ros.result import Kinematics, Result
+from physfusion_ros.schema import changed
 from physfusion_ros.sensing.geometry import Array
 from physfusion_ros.settings import BoatSettings
 from physfusion_ros.simulation import bodies
@@ -79,9 +80,7 @@ def true_cpa_m(target: Target, own_speed_mps: float, boat: BoatSettings) -> floa
 
 def _results(pipeline: Pipeline, messages: Sequence[Timed], variant: str) -> Iterator[Result]:
     settings = pipeline.settings
-    pipeline.settings = settings.model_copy(
-        update={"tracking": settings.tracking.model_copy(update={"compensate": variant != "no compensation"})}
-    )
+    pipeline.settings = changed(settings, {"tracking.compensate": variant != "no compensation"})
     pipeline.reset()
     for found in paired(
         (x for x in messages if x[0] not in VARIANTS[variant]), Intake(settings, pipeline.config.image.width)

@@ -9,7 +9,6 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from itertools import count
 from pathlib import Path
 
 from rclpy.executors import SingleThreadedExecutor
@@ -21,10 +20,13 @@ from physfusion_ros.datasets.bags import Bag, is_bag
 from physfusion_ros.datasets.replay import replay
 from physfusion_ros.datasets.waterscenes import WaterScenes
 from physfusion_ros.errors import InputError
+from physfusion_ros.files import unused
 from physfusion_ros.options import add_topic, positive
 from physfusion_ros.ros.player import Player
 from physfusion_ros.ros.recorder import Recorder, output_types
 from physfusion_ros.ros.running import run
+from physfusion_ros.schema import parse
+from physfusion_ros.settings import Settings, read_parameters
 from physfusion_ros.simulation.recording import record
 from physfusion_ros.simulation.voyage import traffic
 from physfusion_ros.video import new_video
@@ -54,21 +56,20 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
 
 
 def _demo(arguments: argparse.Namespace) -> None:
-    names = (
-        (arguments.out / f"annotated{n}.mp4", arguments.out / f"output{n}")
-        for n in ("" if n == 1 else f"-{n}" for n in count(1))
-    )
-    video_path, bag_path = next(paths for paths in names if not any(path.exists() for path in paths))
+    video_path, bag_path = unused(arguments.out / "annotated.mp4"), unused(arguments.out / "output")
+    settings = parse(Settings, read_parameters(arguments.params_file) if arguments.params_file else {})
     with ExitStack() as stack:
         bag = Bag(
             _bag_of(arguments, Path(stack.enter_context(tempfile.TemporaryDirectory())) / "input"),
             dict(arguments.topic),
+            settings.topics.given,
         )
         options = ["--params-file", str(arguments.params_file)] if arguments.params_file else []
+        options += [x for name in settings.topics.given for x in ("-p", f"topics.{name}:=''")]
         process = subprocess.Popen(["physfusion_node", "--ros-args", *options], start_new_session=True)
         stack.callback(_stop, process)
         pacer = "camera" if "camera" in bag.inputs.values() else "radar"
-        total = sum(bag.counts[topic] for topic, name in bag.inputs.items() if name == pacer)
+        total = bag.count(pacer)
         node, executor = Node("physfusion_demo"), SingleThreadedExecutor()
         executor.add_node(node)
         rate_hz = 4.0 if arguments.path and (arguments.path / "image").is_dir() else 10.0

@@ -9,7 +9,7 @@ from rclpy.node import Node
 
 from physfusion_ros.intake.intake import Intake
 from physfusion_ros.ros.stock import STRICT_INPUTS, MovingFrames, StrictSync, read_any_image
-from physfusion_ros.ros.subscriptions import Follower
+from physfusion_ros.ros.subscriptions import LASTING, Follower
 from physfusion_ros.topics import COMPRESSED_IMAGE, IMAGE, INPUT_TYPES, topic_of
 
 EPOCH_S = time.time() - time.monotonic()
@@ -23,9 +23,9 @@ def now_s() -> float:
 
 
 class Inputs:
-    """`topics` replaces the usual topic of an input. Raw images are preferred while they come."""
+    """Raw images are preferred while they come."""
 
-    def __init__(self, node: Node, intake: Intake, topics: Mapping[str, str] | None = None) -> None:
+    def __init__(self, node: Node, intake: Intake) -> None:
         self.intake, self.received, self._raw_s = intake, 0, float("-inf")
         intake.read_image, intake.mounts.moving = read_any_image, MovingFrames(node)
         sync = intake.settings.sync
@@ -34,9 +34,9 @@ class Inputs:
             (name, kind): Follower(
                 node,
                 kind,
-                self._topic(node, name, kind, topics or {}),
+                self._topic(node, name, kind, intake.settings.topics.given),
                 partial(self._receive, name, kind),
-                lasting=name in ("camera_info", "tf_static"),
+                lasting=name in LASTING,
                 depth=IMAGE_DEPTH if name == "camera" else 100,
             )
             for name, kinds in INPUT_TYPES.items()

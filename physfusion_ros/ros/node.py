@@ -69,7 +69,7 @@ class PhysFusionNode(LifecycleNode):
 
     def _set_parameters(self, changes: list[Parameter]) -> SetParametersResult:
         try:
-            self.settings = parameters.changed(self.settings, changes)
+            self.settings = parameters.updated(self.settings, changes)
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
         self.pipeline.settings = self.intake.settings = self.intake.mounts.settings = self.settings

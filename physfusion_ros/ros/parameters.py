@@ -9,7 +9,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from physfusion_ros.errors import InputError
-from physfusion_ros.schema import bounds, flatten, leaves, parse
+from physfusion_ros.schema import bounds, changed, flatten, leaves, parse
 from physfusion_ros.settings import LIVE, Settings
 
 ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")
@@ -50,13 +50,9 @@ def declare(node: Node) -> Settings:
     return settings
 
 
-def changed(settings: Settings, parameters: Sequence[Parameter]) -> Settings:
+def updated(settings: Settings, parameters: Sequence[Parameter]) -> Settings:
     """The settings with these parameters, if they are valid."""
     values: dict[str, Any] = {x.name: x.value for x in parameters if not x.name.startswith(ROS_OWN)}
     if fixed := [name for name in values if not name.startswith(LIVE)]:
         raise InputError(f"{fixed[0]} can only be set at start")
-    return parse(
-        Settings,
-        flatten(settings.model_dump())
-        | {name: list(x) if hasattr(x, "typecode") else x for name, x in values.items()},
-    )
+    return changed(settings, {name: list(x) if hasattr(x, "typecode") else x for name, x in values.items()})

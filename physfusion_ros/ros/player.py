@@ -15,6 +15,8 @@ from physfusion_ros.datasets.bags import Bag, Record
 from physfusion_ros.options import add_topic, positive
 from physfusion_ros.ros.running import run
 from physfusion_ros.ros.subscriptions import LATCHED, message_class
+from physfusion_ros.schema import parse
+from physfusion_ros.settings import Settings, read_parameters
 from physfusion_ros.topics import topic_of
 
 LONGEST_PAUSE_S = 0.5  # stamps keep their gaps, so the state still resets, but no sensor times out
@@ -67,11 +69,13 @@ def main() -> int:
     parser.add_argument("--rate", type=positive, default=1.0)
     parser.add_argument("--loop", action="store_true")
     parser.add_argument("--clock", action="store_true", help="publish /clock")
+    parser.add_argument("--params-file", type=Path, help="the node's parameter file, for its topics")
     add_topic(parser)
     arguments = parser.parse_args(remove_ros_args(sys.argv)[1:])
 
     def play() -> None:
-        node, bag = Node("physfusion_play"), Bag(arguments.bag, dict(arguments.topic))
+        settings = parse(Settings, read_parameters(arguments.params_file) if arguments.params_file else {})
+        node, bag = Node("physfusion_play"), Bag(arguments.bag, dict(arguments.topic), settings.topics.given)
         player = Player(node, bag)
         player.wait_for_listeners(time.sleep)
         player.play(bag.records(), arguments.rate, arguments.clock)

@@ -8,9 +8,11 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
 
+from physfusion_ros.errors import InputError
 from physfusion_ros.topics import INPUT_TYPES
 
 DEPTH = 30
+LASTING = ("camera_info", "tf_static")
 LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
@@ -44,7 +46,10 @@ class Follower:
             lasting,
             depth,
         )
-        self.kind, self._name, self.topic = kind, topic, node.resolve_topic_name(topic)
+        try:
+            self.kind, self._name, self.topic = kind, topic, node.resolve_topic_name(topic)
+        except (RuntimeError, ValueError):
+            raise InputError(f"'{topic}' is not a valid topic name") from None
         self._subscriptions: dict[tuple[bool, bool], Subscription] = {}
         self.follow()
 

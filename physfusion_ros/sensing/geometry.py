@@ -45,3 +45,9 @@ def about_z(yaw: float, translation: ArrayLike = (0.0, 0.0, 0.0)) -> Array:
     """A level transform."""
     cos, sin = np.cos(yaw), np.sin(yaw)
     return rigid([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]], translation)
+
+
+def pose_of(transform: Array) -> list[float]:
+    """x, y, z in metres, and roll, pitch, yaw in degrees."""
+    angles = Rotation.from_matrix(transform[:3, :3]).as_euler("xyz", degrees=True)
+    return [float(x) + 0.0 for x in (*transform[:3, 3], *angles)]

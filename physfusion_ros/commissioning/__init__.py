@@ -1,0 +1,1 @@
+"""Setting the node up on a new boat."""

@@ -1,0 +1,97 @@
+import csv
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scenes import TINY, frame_at, harbour, sets
+
+from physfusion_ros.datasets.waterscenes import WaterScenes
+from physfusion_ros.pipeline import Pipeline
+from physfusion_ros.runtime.weights import open_weights
+from physfusion_ros.schema import parse
+from physfusion_ros.settings import Settings
+from physfusion_ros.training import sources
+from physfusion_ros.training.compose import rolled
+from physfusion_ros.training.scene import OWNER, moved
+from physfusion_ros.training.stepper import schedule
+
+CONFIG = Path(__file__).parent.parent / "config"
+
+
+def curve(run, term):
+    with (run / "curves.csv").open() as file:
+        return [float(row["value"]) for row in csv.DictReader(file) if row["term"] == term]
+
+
+def test_a_killed_run_resumes_to_the_same_weights(folder, tmp_path, physfusion):
+    options = [str(folder), "--device=cpu", "--save-every=0.01", *sets(TINY | {"frames.steps": 20})]
+    command = [sys.executable, "-m", "physfusion_ros", "train", *options, "--out"]
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}
+    with subprocess.Popen([*command, tmp_path / "killed"], env=environment) as process:
+        while process.poll() is None and not (tmp_path / "killed/weights.safetensors").exists():
+            time.sleep(0.02)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    for run in ("killed", "whole"):
+        subprocess.run([*command, tmp_path / run], env=environment, check=True)
+    killed, whole = (open_weights(tmp_path / run / "weights.safetensors") for run in ("killed", "whole"))
+    assert killed.digest == whole.digest
+    losses = curve(tmp_path / "whole", "semantic")
+    assert np.mean(losses[-5:]) < np.mean(losses[:5])
+    assert "seed = 0" in physfusion("train", *options, "--set=seed=1", "--out", tmp_path / "whole", status=1)
+
+
+def test_a_time_budget_ends_the_run(folder, tmp_path, physfusion):
+    endless = TINY | {"frames.steps": 10**6, "clips.steps": 10**6}
+    physfusion("train", folder, "--out", tmp_path, "--minutes", 0.03, *sets(endless))
+    with (tmp_path / "curves.csv").open() as file:
+        assert {row["stage"] for row in csv.DictReader(file)} == {"frames", "clips"}
+
+
+def test_two_processes_train_one_model(folder, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    torchrun = ["-m", "torch.distributed.run", "--master-addr=127.0.0.1", f"--master-port={port}"]
+    train = ["-m", "physfusion_ros", "train", folder, "--device=cpu", "--out", tmp_path, *sets(TINY)]
+    printed = subprocess.check_output(
+        [sys.executable, *torchrun, "--nproc-per-node=2", *train],
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
+        text=True,
+    )
+    assert "2 x cpu" in printed and printed.count("Wrote") == 1
+    assert open_weights(tmp_path / "weights.safetensors").about.lineage == ("simulated (6 frames)",)
+
+
+def test_the_paper_as_written_trains_and_runs(folder, tmp_path, physfusion):
+    small = {"model.image.width": 96, "model.image.height": 64, "model.radar.points": 64, "pretrained": False}
+    steps = sets(small | {"clips.steps": 1, "clips.batch": 1})
+    physfusion("train", folder, "--config", CONFIG / "paper.yaml", "--out", tmp_path, *steps)
+    assert np.isfinite(curve(tmp_path, "temporal")).sum() == 1
+    settings = {"weights": str(tmp_path / "weights.safetensors"), "runtime.backend": "torch"}
+    pipeline = Pipeline(parse(Settings, settings | {"detection.threshold": 0}))
+    assert pipeline.config.image.backbone == "resnet101"
+    assert all(pipeline.step(frame_at(harbour(), tick / 10)).detections for tick in range(4))
+
+
+def test_the_rate_warms_up_and_decays():
+    rates = [schedule(progress, 0.1) for progress in (0, 0.05, 0.1, 0.55, 1)]
+    np.testing.assert_allclose(rates, [0.01, 0.505, 1, 0.51, 0.02])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_augmentation_keeps_returns_and_masks_on_their_objects(folder, seed):
+    rng, scene = np.random.default_rng(seed), sources.recorded(WaterScenes(folder), "00001", 960)
+    linear = rolled(rng.normal(0, 0.05)) @ np.diag(rng.uniform(0.8, 1.3) * np.array([rng.choice([-1, 1]), 1]))
+    scene = moved(scene, np.column_stack([linear, (480, 270) - linear @ (480, 270)]), 960)
+    assert (scene.classes >= 0).sum() == 2
+    for number, (left, top, right, bottom) in enumerate(scene.boxes):
+        u, v = np.median(scene.returns[scene.returns[:, OWNER] == number, :2], axis=0)
+        rows, columns = np.nonzero(scene.masks[..., 1] == number + 1)
+        assert left < u < right and top < v < bottom
+        assert left < columns.mean() < right and top < rows.mean() < bottom
