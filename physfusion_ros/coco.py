@@ -2,7 +2,11 @@
 
 from typing import Any
 
+import cv2
+import numpy as np
+
 from physfusion_ros.result import Result
+from physfusion_ros.sensing.geometry import Array
 
 
 def coco_results(image_id: str | int, result: Result) -> list[dict[str, Any]]:
@@ -19,3 +23,11 @@ def coco_results(image_id: str | int, result: Result) -> list[dict[str, Any]]:
         }
         for found in result.detections
     ]
+
+
+def run_lengths(mask: Array) -> dict[str, Any]:
+    """A boolean mask in COCO's compressed run-length form."""
+    from faster_coco_eval.core.mask import encode
+
+    encoded = encode(cv2.transpose(mask.view(np.uint8)).T)
+    return {"size": list(encoded["size"]), "counts": encoded["counts"].decode()}

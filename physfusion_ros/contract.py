@@ -50,4 +50,4 @@ class Outputs(Bundle[T]):
     point_classes: T  # B, N, C + 2 probabilities: background, each class, water clutter
     semantic: T  # B, C + 2, H/4, W/4 logits: background, each class, free water
     mask_features: T  # B, F, H/4, W/4
-    mask_kernels: T  # B, M, F: instance logits are kernels times features
+    mask_kernels: T  # B, M, F + 1: instance logits are kernels times features, plus the last entry

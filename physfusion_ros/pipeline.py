@@ -16,6 +16,7 @@ from physfusion_ros.settings import Settings
 from physfusion_ros.stopwatch import Stopwatch
 from physfusion_ros.tracking import report
 from physfusion_ros.tracking.lookout import Lookout
+from physfusion_ros.tracking.shore import water_edge
 from physfusion_ros.tracking.sightings import sight
 from physfusion_ros.tracking.tracker import NAMING_SCORE, TRACKED_SCORE, Tracker
 
@@ -62,16 +63,8 @@ class Pipeline:
 
         threshold = settings.detection.threshold
         least_score = min(threshold, TRACKED_SCORE) if frame.picture else np.inf
-        sightings = sight(
-            outputs,
-            view,
-            cloud,
-            shown,
-            least_score,
-            NAMING_SCORE,
-            np.reshape(settings.camera.mask, (-1, 2)),
-            water_z,
-        )
+        own_boat = np.reshape(settings.camera.mask, (-1, 2))
+        sightings = sight(outputs, view, cloud, shown, least_score, NAMING_SCORE, own_boat, water_z)
         ids = tracker.see(sightings, cloud, threshold)
         clutter = np.append(outputs.point_classes[:, -1], 0)[shown.rows]
         covered = self._lookout.listen(
@@ -82,6 +75,8 @@ class Pipeline:
         surfaces, rows = report.outlines(tracker.tracks, tracker.surfaces.points, view, water_z)
         detections = report.detections(sightings, ids, view, self.class_names, threshold)
         tracks = report.confirmed(tracker.tracks, surfaces, rows, view, self.class_names, settings.boat)
+        if frame.picture:
+            surfaces = np.vstack([surfaces, water_edge(outputs.semantic, view, surfaces, own_boat, water_z)])
         lap("track")
         return Result(
             frame.stamp_s,

@@ -145,7 +145,7 @@ def test_beta_stays_positive_whatever_is_learned():
 
 def test_eqs_10_to_12_and_15_to_17_query_fusion(network, image, points):
     radar, fusion, queries = network.radar(points), network.decoder.fusion, network.decoder.queries
-    seen = network.image(image, radar)
+    seen = network.image(image, radar, points)
     cells = [
         project(level[0, :, row, column])
         for project, level in zip(fusion.project, seen.levels, strict=True)

@@ -44,7 +44,7 @@ def restamped(messages, name, stamp):
 
 
 def newest_scans(frames):
-    return [x.scans[-1].xyz.tobytes() for x in frames if x.picture][-8:]
+    return [x.scans[-1].xyz.tobytes() for x in [x for x in frames if x.picture][-8:]]
 
 
 @pytest.mark.parametrize(

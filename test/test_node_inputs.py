@@ -36,12 +36,10 @@ def objects(boat, sent):
     boat.play(sent[:-1])
     time.sleep(0.02)
     boat.play(sent[-1:])
-    seen = {x.id for x in boat.answer("detections", sent[0][1]).detections}
-    found = until(
-        lambda: (
-            seen >= {x.id for x in (answer := boat.answer("detections_3d", sent[0][1])).detections} and answer
-        )
-    )
+    # Outputs are published in order, and a step of the radar alone may have come first.
+    boat.answer("detections", sent[0][1])
+    time.sleep(0.1)
+    found = boat.answer("detections_3d", sent[0][1])
     places = {x.results[0].hypothesis.class_id: x.bbox.center.position for x in found.detections[::-1]}
     return {name: (place.x, place.y) for name, place in places.items()}
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from physfusion_ros.commissioning.alignment import Alignment, align, sight
+from physfusion_ros.commissioning.alignment import Alignment, Sighted, align, sight
 from physfusion_ros.datasets.sources import open_source, read_ahead
 from physfusion_ros.errors import InputError
 from physfusion_ros.files import check_output
@@ -50,10 +50,9 @@ def run(arguments: argparse.Namespace) -> None:
     check_output(arguments.out, arguments.source, arguments.params_file)
     settings = settings_from(arguments, detection={"memory": False})
     pipeline = Pipeline(settings)
-    source = open_source(
-        arguments.source, settings, pipeline.config.image.width, arguments.split, dict(arguments.topic)
-    )
-    every, sighted, rig = max((source.count or 0) // MOST_FRAMES, 1), [], Rig()
+    source = open_source(arguments.source, settings, pipeline.config, arguments.split, dict(arguments.topic))
+    every, rig = max((source.count or 0) // MOST_FRAMES, 1), Rig()
+    sighted: list[Sighted] = []
     frames = islice((frame for _, frame in source.frames if frame.picture), 0, None, every)
     for frame in tqdm(read_ahead(frames), total=source.count and source.count // every, disable=None):
         if frame.scans and frame.rig.camera and frame.rig.body_from_camera is not None:

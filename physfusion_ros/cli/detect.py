@@ -11,12 +11,12 @@ from pathlib import Path
 import cv2
 from tqdm import tqdm
 
-from physfusion_ros.coco import coco_results
+from physfusion_ros.coco import coco_results, run_lengths
 from physfusion_ros.datasets.sources import open_source, read_ahead
 from physfusion_ros.drawing import annotated
 from physfusion_ros.errors import InputError
 from physfusion_ros.files import check_output, replacing
-from physfusion_ros.masks import semantic_mask
+from physfusion_ros.masks import instance_mask, semantic_mask
 from physfusion_ros.options import add_settings, add_topic, settings_from
 from physfusion_ros.pipeline import Pipeline
 from physfusion_ros.runtime.weights import open_weights
@@ -38,6 +38,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--video", type=Path, metavar="OUT.mp4", help="also write an annotated video")
     parser.add_argument(
         "--masks", type=Path, metavar="DIR", help="also write each frame's semantic mask as ID.png"
+    )
+    parser.add_argument(
+        "--instances", action="store_true", help="give each result its mask, as COCO run lengths"
     )
     add_topic(parser)
     add_settings(parser)
@@ -71,7 +74,7 @@ def run(arguments: argparse.Namespace) -> None:
     )
     weights = open_weights(settings.weights)
     source = open_source(
-        arguments.source, settings, weights.about.config.image.width, arguments.split, dict(arguments.topic)
+        arguments.source, settings, weights.about.config, arguments.split, dict(arguments.topic)
     )
     _check_outputs(arguments, weights.path)
     frames = found = 0
@@ -90,7 +93,9 @@ def run(arguments: argparse.Namespace) -> None:
                 append(annotated(result, frame.picture))
             if image_id is None:
                 continue
-            for entry in coco_results(image_id, result):
+            for entry, detection in zip(coco_results(image_id, result), result.detections, strict=True):
+                if arguments.instances:
+                    entry["segmentation"] = run_lengths(instance_mask(result, detection))
                 out.write(("," if found else "") + "\n" + json.dumps(entry))
                 found += 1
             if arguments.masks:

@@ -2,109 +2,127 @@
 
 import argparse
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from physfusion_ros.datasets.waterscenes import WaterScenes
+import numpy as np
+
+from physfusion_ros.datasets.imagesets import open_dataset
 from physfusion_ros.errors import InputError
-from physfusion_ros.evaluation import boxes, frames, reports
+from physfusion_ros.evaluation import boxes, frames, hardships, reports, tables
 from physfusion_ros.evaluation.voyages import VARIANTS
 from physfusion_ros.options import add_settings, settings_from, whole
 from physfusion_ros.pipeline import Pipeline
+from physfusion_ros.sensing.frame import Frame
 
 FAINTEST = 0.001
+SWITCHES = {
+    "--no-radar": "use the camera alone",
+    "--no-memory": "do not carry the network's state between frames",
+    "--degraded": "darken, fog or blur the images, by a fixed and seeded set",
+    "--clips": "make each frame a clip with sway, radar drop-out and occlusion, and score what memory adds",
+    "--obstacles": "also score the obstacle scan, holding each frame for a second",
+    "--interval": "also give 95%% bootstrap intervals over frames",
+    "--no-masks": "leave out the masks, which take most of the time",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's arguments."""
     what = parser.add_mutually_exclusive_group(required=True)
     what.add_argument(
-        "dataset", type=Path, nargs="?", help="a WaterScenes folder, or a folder with video.mp4 and gt.txt"
+        "dataset", type=Path, nargs="?", help="a dataset, or a folder with video.mp4 and gt.txt"
     )
     what.add_argument(
         "--voyages", type=whole, metavar="N", help="score tracks on simulated voyages of N seeds"
     )
     parser.add_argument("--split", default="val", metavar="NAME", help="(default: %(default)s)")
     parser.add_argument(
-        "--results", type=Path, metavar="FILE.json", help="score these COCO results instead of weights"
+        "--results", type=Path, metavar="FILE.json", help="score these COCO results, not weights"
+    )
+    parser.add_argument(
+        "--report", type=Path, metavar="FILE.html", help="also write a page with curves and frames"
     )
     parser.add_argument("--threshold", type=float, help="the score at which precision and recall are given")
-    parser.add_argument("--no-radar", action="store_true", help="use the camera alone")
-    parser.add_argument(
-        "--no-memory", action="store_true", help="do not carry the network's state between frames"
-    )
-    parser.add_argument(
-        "--obstacles",
-        action="store_true",
-        help="also score the obstacle scan, holding each frame for a second",
-    )
-    parser.add_argument(
-        "--interval", action="store_true", help="also give 95%% bootstrap intervals over frames"
-    )
+    for switch, meaning in SWITCHES.items():
+        parser.add_argument(switch, action="store_true", help=meaning)
     parser.add_argument("--seed", type=whole, default=100, help="the first voyage's (default: %(default)s)")
     parser.add_argument(
         "--motion",
         nargs="+",
         choices=VARIANTS,
         default=list(VARIANTS),
-        help="the voyages' sources of motion (default: all)",
+        help="the voyages' sources (default: all)",
     )
     add_settings(parser)
 
 
 def _pipeline(arguments: argparse.Namespace, threshold: float | None) -> Pipeline:
-    return Pipeline(
-        settings_from(
-            arguments, detection={"threshold": threshold, "memory": False if arguments.no_memory else None}
-        )
-    )
+    memory = False if arguments.no_memory else None
+    return Pipeline(settings_from(arguments, detection={"threshold": threshold, "memory": memory}))
 
 
 def _dataset(arguments: argparse.Namespace, threshold: float) -> Iterator[str]:
-    dataset = WaterScenes(arguments.dataset)
+    def sensed(number: int, frame: Frame) -> Frame:
+        frame = hardships.degraded(number, frame) if arguments.degraded else frame
+        return replace(frame, scans=()) if arguments.no_radar else frame
+
+    pipeline = None if arguments.results else _pipeline(arguments, FAINTEST)
+    dataset = open_dataset(arguments.dataset, pipeline.config.radar.scans if pipeline else 1)
     timeline, names, measured = dataset.timeline(arguments.split), dataset.class_names, None
-    truth = [dataset.boxes(frame_id, *dataset.size(frame_id)) for _, frame_id in timeline]
-    if arguments.results:
-        found = boxes.read_results(arguments.results, [frame_id for _, frame_id in timeline], dataset.ids())
+    ids = [frame_id for _, frame_id in timeline]
+    truth = [dataset.boxes(frame_id, *dataset.size(frame_id)) for frame_id in ids]
+    if pipeline is None:
+        found = boxes.read_results(arguments.results, ids, dataset.ids())
+    elif pipeline.class_names != names:
+        raise InputError(
+            f"the weights know {', '.join(pipeline.class_names)}, but the dataset has {', '.join(names)}"
+        )
+    elif arguments.clips:
+        yield from reports.clips(pipeline, dataset, ids, truth)
+        return
     else:
-        pipeline = _pipeline(arguments, FAINTEST)
-        if pipeline.class_names != names:
-            raise InputError(
-                f"the weights know {', '.join(pipeline.class_names)}, but the dataset has {', '.join(names)}"
-            )
-        measured = frames.measure(
-            pipeline,
-            dataset,
-            timeline,
-            truth,
-            not arguments.no_radar,
-            _pipeline(arguments, threshold) if arguments.obstacles else None,
-        )
+        holding = _pipeline(arguments, threshold) if arguments.obstacles else None
+        measured = frames.measure(pipeline, dataset, timeline, truth, sensed, holding, not arguments.no_masks)
         found = measured.found
-    yield from reports.boxes(truth, found, names, threshold)
+    subsets = dataset.conditions(ids)
+    if measured and any(measured.point_labelled) and not all(measured.point_labelled):
+        labelled = np.array(measured.point_labelled)
+        subsets |= {"radar with point labels": labelled, "radar without": ~labelled}
+    lines = [
+        *tables.boxes(truth, found, names, threshold),
+        *tables.subsets(truth, found, len(names), subsets),
+    ]
     if arguments.interval:
-        yield "95% intervals: mAP50 {:.1f} to {:.1f}, mAP50:95 {:.1f} to {:.1f}".format(
-            *boxes.interval(truth, found, len(names)).ravel()
-        )
+        limits = boxes.interval(truth, found, len(names)).ravel()
+        lines.append("95% intervals: mAP50 {:.1f} to {:.1f}, mAP50:95 {:.1f} to {:.1f}".format(*limits))
     if measured:
-        yield from reports.beyond_boxes(
-            measured, names, boxes.average_precision(truth, found, len(names)).counted
+        lines += [*tables.by_range(truth, measured, threshold), *tables.beyond_boxes(truth, measured, names)]
+    yield from lines
+    if arguments.report:
+        from physfusion_ros.evaluation.page import write_page
+
+        gates = np.vstack(measured.gates) if measured else np.zeros((0, 2))
+        write_page(
+            arguments.report, lines, truth, found, [dataset.images[x] for x in ids], names, threshold, gates
         )
+        yield f"Wrote {arguments.report}"
 
 
 def run(arguments: argparse.Namespace) -> None:
     """Print the measures that the data allows."""
     threshold = settings_from(arguments, detection={"threshold": arguments.threshold}).detection.threshold
-    if arguments.dataset is None:
-        lines = reports.simulated(
-            _pipeline(arguments, threshold),
-            range(arguments.seed, arguments.seed + max(arguments.voyages, 1)),
-            arguments.motion,
-        )
-    elif (arguments.dataset / "gt.txt").is_file():
-        if arguments.results:
-            raise InputError("--results needs a WaterScenes folder")
+    frames_only = arguments.dataset is not None and not (arguments.dataset / "gt.txt").is_file()
+    if (arguments.results or arguments.report) and (arguments.clips or not frames_only):
+        raise InputError("--results and --report are for a dataset's frames, not clips, videos or voyages")
+    if arguments.report and arguments.report.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--report must name an .html file, not {arguments.report}")
+    if frames_only:
+        lines = _dataset(arguments, threshold)
+    elif arguments.dataset:
         lines = reports.video(_pipeline(arguments, FAINTEST), arguments.dataset, threshold)
     else:
-        lines = _dataset(arguments, threshold)
+        seeds = range(arguments.seed, arguments.seed + max(arguments.voyages, 1))
+        lines = reports.simulated(_pipeline(arguments, threshold), seeds, arguments.motion)
     for line in lines:
         print(line, flush=True)

@@ -15,6 +15,8 @@ COMMANDS = {
     "export": "write the network as one ONNX file",
     "to-bag": "convert a WaterScenes folder to an mcap bag",
     "simulate": "write a simulated voyage as a bag, with its ground truth",
+    "view": "look at a source with its detections, masks and tracks, in Rerun",
+    "extract": "pull frames from bags into a dataset, with model-labelled drafts",
     "doctor": "check a boat's topics, live or in a bag",
     "calibrate": "refine the radar's mount from a recording",
     "bench": "time the pipeline, beside its peers",

@@ -11,6 +11,7 @@ from physfusion_ros.datasets.bag_writer import write_inputs
 from physfusion_ros.errors import InputError
 from physfusion_ros.files import replacing
 from physfusion_ros.options import positive, whole
+from physfusion_ros.simulation.camera import look
 from physfusion_ros.simulation.recording import image_times, record
 from physfusion_ros.simulation.truth import truth
 from physfusion_ros.simulation.voyage import SCENES, START_S
@@ -40,7 +41,12 @@ def run(arguments: argparse.Namespace) -> None:
     write_inputs(arguments.out, record(voyage, arguments.seconds))
     with replacing(arguments.out / "truth.jsonl") as draft, draft.open("w", encoding="utf-8") as file:
         for number, time_s in enumerate(image_times(arguments.seconds), 1):
-            objects = [asdict(target) for target in truth(voyage, time_s) if target.class_name]
+            view = look(voyage, time_s)
+            boxes = {
+                n + 1: np.append(x[:2], x[2:] - x[:2])
+                for n, x in zip(view.numbers, view.labels.boxes, strict=True)
+            }
+            objects = [asdict(x) | {"bbox": boxes.get(x.id)} for x in truth(voyage, time_s) if x.class_name]
             print(
                 json.dumps(
                     {"image_id": number, "stamp_s": START_S + time_s, "objects": objects},

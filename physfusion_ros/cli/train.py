@@ -4,17 +4,34 @@ import argparse
 import os
 from pathlib import Path
 
-from physfusion_ros.datasets.waterscenes import WaterScenes
+from physfusion_ros.datasets.check import check
+from physfusion_ros.datasets.imagesets import open_dataset
 from physfusion_ros.errors import InputError
 from physfusion_ros.options import add_set, positive, whole
+from physfusion_ros.pipeline import Pipeline
 from physfusion_ros.runtime.weights import open_weights
 from physfusion_ros.schema import flatten, parse, read_yaml
+from physfusion_ros.settings import Settings
+from physfusion_ros.training.drafts import draft_masks
 from physfusion_ros.training.recipe import Recipe
+
+FINE_TUNING = {
+    "frames.learning_rate": 5e-4,
+    "clips.learning_rate": 3e-4,
+    "backbone_rate": 0.2,
+    "freeze_stem": True,
+}
+
+
+def _pipeline(weights: Path) -> Pipeline:
+    return Pipeline(
+        parse(Settings, {"weights": str(weights), "runtime.backend": "torch", "detection.threshold": 0.001})
+    )
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's arguments."""
-    parser.add_argument("dataset", type=Path, help="a folder in the WaterScenes layout, with train.txt")
+    parser.add_argument("dataset", type=Path, help="a WaterScenes, YOLO, COCO or Pascal VOC dataset")
     parser.add_argument(
         "--out",
         type=Path,
@@ -47,15 +64,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Train, and say where the weights are."""
-    dataset = WaterScenes(arguments.dataset)
     parent = (
         open_weights(None if arguments.parent == "shipped" else arguments.parent)
         if arguments.parent
         else None
     )
-    values = flatten({"model": parent.about.config.model_dump()}) if parent else {}
+    values = flatten({"model": parent.about.config.model_dump()}) | FINE_TUNING if parent else {}
     values |= flatten(read_yaml(arguments.config)) if arguments.config else {}
     recipe = parse(Recipe, values | dict(arguments.set))
+    dataset = open_dataset(arguments.dataset, recipe.model.radar.scans)
+    check(dataset)
 
     import torch
 
@@ -69,6 +87,12 @@ def run(arguments: argparse.Namespace) -> None:
     workers = (min(cores - 1, 16) if cuda else cores // 4) if arguments.workers is None else arguments.workers
     budget_s = arguments.minutes and arguments.minutes * 60
     with joined(cuda) as team:
+        if parent:
+            threads = torch.get_num_threads()
+            draft_masks(
+                dataset, dataset.ids("train"), _pipeline(parent.path), arguments.out / "model_labelled_masks"
+            )
+            torch.set_num_threads(threads)
         if not team.rank:
             frames, classes = len(dataset.ids("train")), ", ".join(dataset.class_names)
             print(
@@ -79,3 +103,8 @@ def run(arguments: argparse.Namespace) -> None:
         )
         if not team.rank:
             print(f"Wrote {weights}")
+            if parent and "val" in dataset.splits:
+                from physfusion_ros.evaluation.retention import before_and_after
+
+                dataset.drafts = None
+                print(*before_and_after(dataset, _pipeline(parent.path), _pipeline(weights)), sep="\n")

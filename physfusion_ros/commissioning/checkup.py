@@ -71,7 +71,7 @@ def overlay(trial: Trial) -> Array | None:
         return None
     pixels, uv, range_m = max(views, key=lambda view: len(view[1]))
     image = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
-    palette = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[::-1], cv2.COLORMAP_TURBO)[:, 0]
+    palette = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[::-1, None], cv2.COLORMAP_TURBO)[:, 0]
     shades = (np.sqrt(range_m / FARTHEST_COLOUR_M).clip(0, 1) * 255).astype(int)
     for place, shade in zip(uv.astype(int).tolist(), shades, strict=True):
         cv2.circle(image, place, 2, palette[shade].tolist(), -1, cv2.LINE_AA)

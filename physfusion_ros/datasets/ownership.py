@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from physfusion_ros.datasets.waterscenes import Boxes, PointLabels
+from physfusion_ros.datasets.labels import Boxes
+from physfusion_ros.datasets.waterscenes import PointLabels
 from physfusion_ros.sensing.frame import Pixels
-from physfusion_ros.sensing.geometry import Array
+from physfusion_ros.sensing.geometry import Array, overlaps
 
 NOBODY = -1
 # The usual height in metres and the spread of its logarithm, from labelled returns of the train split.
@@ -23,11 +25,19 @@ HEIGHTS = {
 ANY_HEIGHT = (2.0, 1.2)
 
 
-def derive_instances(semantic: Pixels, labels: Boxes) -> Pixels:
-    """A map of object number + 1: each box takes its class's pixels, small boxes over large ones."""
-    instances = np.zeros_like(semantic)
+def derive_instances(semantic: Pixels, labels: Boxes, outlines: Sequence[tuple[int, Array]] = ()) -> Pixels:
+    """A map of object number + 1, small boxes over large ones.
+
+    A box takes the polygon of its class that it fits, else the pixels of its class.
+    """
+    instances, polygons = np.zeros_like(semantic), [x * semantic.shape[::-1] for _, x in outlines]
+    extents = np.reshape([np.append(x.min(0), x.max(0)) for x in polygons], (-1, 4))
+    fit = overlaps(labels.boxes, extents) * (labels.classes[:, None] == [kind for kind, _ in outlines])
     areas = (labels.boxes[:, 2:] - labels.boxes[:, :2]).prod(1)
     for index in np.argsort(-areas[:254]):
+        if fit[index].max(initial=0) > 0.5:
+            cv2.fillPoly(instances, [polygons[fit[index].argmax()].astype(np.int32)], (int(index) + 1,))
+            continue
         left, top, right, bottom = np.rint(labels.boxes[index]).clip(0).astype(int)
         instances[top:bottom, left:right][semantic[top:bottom, left:right] == labels.classes[index] + 1] = (
             index + 1

@@ -16,6 +16,7 @@ from physfusion_ros.datasets.waterscenes import IMAGE_SUFFIXES, UNTIMED_GAP_S, W
 from physfusion_ros.errors import InputError
 from physfusion_ros.intake.health import Level, findings
 from physfusion_ros.intake.intake import LONG_WAIT_S, Intake, Paired
+from physfusion_ros.model.config import ModelConfig
 from physfusion_ros.sensing.frame import Frame, Picture
 from physfusion_ros.sensing.images import check_size, read_picture
 from physfusion_ros.sensing.warp import canvas_size, scaled
@@ -133,15 +134,16 @@ def _video(path: Path, width: int) -> Source:
 def open_source(
     path: Path,
     settings: Settings,
-    width: int,
+    model: ModelConfig,
     split: str | None = None,
     topics: Mapping[str, str] | None = None,
 ) -> Source:
-    """Open a source, to be decoded towards `width`. Loose images are taken to be unrelated."""
+    """Open a source as this model takes it. Loose images are taken to be unrelated."""
+    width = model.image.width
     if not path.exists():
         raise InputError(f"{path} does not exist")
     if (path / "image").is_dir():
-        dataset = WaterScenes(path)
+        dataset = WaterScenes(path, model.radar.scans)
         timeline, navigation = dataset.timeline(split), Navigation(dataset)
         return Source(
             ((name, folder_frame(dataset, name, stamp_s, width, navigation)) for stamp_s, name in timeline),

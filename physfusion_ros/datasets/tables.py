@@ -1,5 +1,6 @@
 """Text files of numbers, as people and spreadsheets save them."""
 
+import csv
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,14 +14,31 @@ LARGEST_FILE_BYTES = 64 * 2**20
 HEADER_WITHIN_LINES = 20
 
 
-def read_lines(path: Path) -> list[str]:
+def read_lines(path: Path, largest_bytes: int = LARGEST_FILE_BYTES) -> list[str]:
     """The lines of a UTF-8 file."""
-    if path.stat().st_size > LARGEST_FILE_BYTES:
-        raise InputError(f"{path} is larger than the limit of {LARGEST_FILE_BYTES >> 20} MB")
+    if path.stat().st_size > largest_bytes:
+        raise InputError(f"{path} is larger than the limit of {largest_bytes >> 20} MB")
     try:
         return path.read_text(encoding="utf-8-sig").splitlines()
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+
+
+def _header(path: Path, lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
+    """The number, separator and lower-case names of the first line that names every required column."""
+    for number, line in enumerate(lines[:HEADER_WITHIN_LINES], 1):
+        separator = max(",;\t|", key=line.count)
+        names = [name.strip(' "').lower() for name in line.split(separator)]
+        if set(required) <= set(names):
+            return number, separator, names
+    raise InputError(f"{path} has no header line with the columns {', '.join(required)}")
+
+
+def read_words(path: Path, required: Sequence[str]) -> list[dict[str, str]]:
+    """The rows of a CSV file of text, by lower-case name."""
+    lines = read_lines(path)
+    number, separator, names = _header(path, lines, required)
+    return list(csv.DictReader(lines[number:], names, restval="", delimiter=separator, skipinitialspace=True))
 
 
 def read_columns(
@@ -32,15 +50,9 @@ def read_columns(
     empty file has no rows.
     """
     lines = read_lines(path)
-    for number, line in enumerate(lines[:HEADER_WITHIN_LINES], 1):  # noqa: B007
-        separator = max(",;\t|", key=line.count)
-        names = [name.strip(' "').lower() for name in line.split(separator)]
-        if set(required) <= set(names):
-            break
-    else:
-        if not "".join(lines).strip():
-            return {name: np.zeros(0) for name in required}
-        raise InputError(f"{path} has no header line with the columns {', '.join(required)}")
+    if not any(map(str.strip, lines)):
+        return {name: np.zeros(0) for name in required}
+    number, separator, names = _header(path, lines, required)
     wanted = [name for name in (*required, *optional) if name in names]
     if twice := [name for name in wanted if names.count(name) > 1]:
         raise InputError(f"{path}, line {number}: two columns are named '{twice[0]}'")

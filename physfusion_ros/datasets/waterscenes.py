@@ -1,31 +1,27 @@
 """The WaterScenes folder layout."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
-from physfusion_ros.datasets.tables import read_columns, read_lines, read_rows
+from physfusion_ros.datasets.labels import Boxes, CocoFile, voc_boxes, yolo_boxes, yolo_outlines
+from physfusion_ros.datasets.tables import read_columns, read_lines, read_rows, read_words
 from physfusion_ros.errors import InputError
 from physfusion_ros.files import natural_order
 from physfusion_ros.sensing.frame import Camera, Pixels, Rig, Scan
 from physfusion_ros.sensing.geometry import LINK_FROM_OPTICAL, Array, apply, inverse, rigid
-from physfusion_ros.sensing.images import encoded_size
+from physfusion_ros.sensing.images import encoded_size, read_mask
 
 CLASSES = ("pier", "buoy", "sailor", "ship", "boat", "vessel", "kayak")
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
+SEMANTIC, FREE_SPACE = "semantic/SegmentationClass", "free_space/SegmentationClassPNG"
+UNLABELLED = 255  # in a semantic mask
+ADVERSE = {"lighting": ("dim", "strong"), "weather": ("rainy", "snowy")}
 UNTIMED_GAP_S = 3600.0  # between frames with no time, so that none is taken to follow another
-
-
-@dataclass(frozen=True)
-class Boxes:
-    """Labelled objects: class numbers [G] and left, top, right, bottom [G, 4] in pixels."""
-
-    classes: Array
-    boxes: Array
 
 
 @dataclass(frozen=True)
@@ -52,30 +48,50 @@ def images_in(folder: Path) -> dict[str, Path]:
 class WaterScenes:
     """A folder with `image/`, and any of `radar/`, `calib/`, labels and split lists."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, scans: int = 1) -> None:
+        """With several `scans`, the radar comes from the release's folder of that many accumulated ones."""
         if not (root / "image").is_dir():
             raise InputError(f"{root} is not a WaterScenes folder: it has no image/ in it")
-        self.images = images_in(root / "image")
+        self.root, self.images = root, images_in(root / "image")
         if not self.images:
             raise InputError(f"{root / 'image'} holds no images")
+        self.radar_folder = "radar" if scans == 1 else f"radar_{scans}_frames"
+        if scans > 1 and not (root / self.radar_folder).is_dir():
+            raise InputError(f"the model takes {scans} scans, and {root} has no {self.radar_folder}/")
+        self.drafts: Path | None = None  # a folder of masks for the frames that have none
+
+    @cached_property
+    def _coco_file(self) -> CocoFile | None:
+        path = self.root / "detection/coco.json"
+        return CocoFile(path) if path.is_file() else None
+
+    @cached_property
+    def _coco(self) -> dict[str, list[tuple[str, Array]]] | None:
+        return self._coco_file and {Path(name).stem: x for name, x in self._coco_file.objects.items()}  # type: ignore[return-value]
 
     @cached_property
     def class_names(self) -> tuple[str, ...]:
-        """The lines of `classes.txt`, or WaterScenes' own classes."""
+        """Those of `detection/coco.json`, else the lines of `classes.txt`, else WaterScenes' own."""
         path = self.root / "classes.txt"
+        if self._coco_file:
+            return self._coco_file.class_names
         return tuple(name.strip() for name in read_lines(path) if name.strip()) if path.exists() else CLASSES
+
+    @property
+    def splits(self) -> list[str]:
+        """The names of the splits."""
+        return sorted(path.stem for path in self.root.glob("*.txt") if path.stem != "classes")
 
     def ids(self, split: str | None = None) -> list[str]:
         """The frames of a split, or all of them."""
-        if split is None:
-            return list(self.images)
-        path = self.root / f"{split}.txt"
-        if not path.is_file():
-            others = (
-                ", ".join(sorted(p.stem for p in self.root.glob("*.txt") if p.stem != "classes")) or "none"
+        if split is not None and split not in self.splits:
+            raise InputError(
+                f"{self.root} has no split '{split}' (it has: {', '.join(self.splits) or 'none'})"
             )
-            raise InputError(f"{self.root} has no split '{split}' (it has: {others})")
+        return list(self.images) if split is None else self._listed(split)
+
+    def _listed(self, split: str) -> list[str]:
+        path = self.root / f"{split}.txt"
         ids: dict[str, None] = {}
         for number, line in enumerate(read_lines(path), 1):
             name = re.split(r"[/\\]", line.strip(' \t",;'))[-1]
@@ -120,7 +136,7 @@ class WaterScenes:
 
     def radar(self, frame_id: str, stamp_s: float = 0.0) -> tuple[Scan, PointLabels | None] | None:
         """The frame's scan in REP 103 axes, with its labels if it has any; None if the link was lost."""
-        path = self.file("radar", frame_id, ".csv")
+        path = self.file(self.radar_folder, frame_id, ".csv")
         if path is None:
             return None
         columns = read_columns(path, ("x", "y", "z"), ("doppler", "power", "rcs", "label", "instance"))
@@ -162,32 +178,66 @@ class WaterScenes:
         camera = Camera(width, height, projection[:, :3] / projection[2, 2])
         return Rig(camera, LINK_FROM_OPTICAL @ inverse(camera_from_radar), np.eye(4))
 
-    def boxes(self, frame_id: str, width: int, height: int) -> Boxes:
-        """The frame's labelled objects in an image of this size. A frame with no file has none."""
-        if not (self.root / "detection/yolo").is_dir():
-            raise InputError(f"{self.root} has no labels: detection/yolo/ is missing")
-        path = self.file("detection/yolo", frame_id, ".txt")
-        rows = read_rows(path) if path else {}
-        for number, row in rows.items():
-            if (
-                len(row) != 5
-                or row[0] not in range(len(self.class_names))
-                or not all(0 <= x <= 1.01 for x in row[1:])
-            ):
-                raise InputError(
-                    f"{path}, line {number}: expected a class from 0 to {len(self.class_names) - 1} and "
-                    "cx, cy, w, h from 0 to 1"
-                )
-        table = np.array(list(rows.values())).reshape(-1, 5)
-        middle, half = table[:, 1:3] * (width, height), table[:, 3:] * (width, height) / 2
-        return Boxes(table[:, 0].astype(int), np.hstack([middle - half, middle + half]))
+    def _scale(self, frame_id: str, width: int, height: int) -> tuple[float, float]:
+        columns, rows = self.size(frame_id)
+        return width / columns, height / rows
 
-    def semantic(self, frame_id: str) -> Pixels | None:
-        """The frame's mask: 0 background, class + 1, and last free water."""
-        path = self.file("semantic/SegmentationClass", frame_id, ".png")
+    def boxes(self, frame_id: str, width: int, height: int) -> Boxes:
+        """The frame's labelled objects in an image of this size. A frame with no entry has none."""
+        names = self.class_names
+        if self._coco is not None:
+            objects = [(names.index(name), corners) for name, corners in self._coco.get(frame_id, [])]
+            return Boxes.of(objects, self._scale(frame_id, width, height))
+        if (self.root / "detection/yolo").is_dir():
+            return yolo_boxes(self.file("detection/yolo", frame_id, ".txt"), len(names), (width, height))
+        if (self.root / "detection/xml").is_dir():
+            path = self.file("detection/xml", frame_id, ".xml")
+            return voc_boxes(path, names, self._scale(frame_id, width, height))
+        raise InputError(f"{self.root} has no labels: detection/ has no yolo/, xml/ or coco.json")
+
+    def outlines(self, frame_id: str) -> list[tuple[int, Array]]:
+        """The class and the polygon, from 0 to 1, of each labelled instance."""
+        path = self.file("instance/yolo", frame_id, ".txt")
+        return yolo_outlines(path, len(self.class_names)) if path else []
+
+    def _mask_file(self, frame_id: str) -> Path | None:
+        folders = (SEMANTIC, FREE_SPACE, *([str(self.drafts.resolve())] if self.drafts else []))
+        return next(filter(None, (self.file(folder, frame_id, ".png") for folder in folders)), None)
+
+    def has_mask(self, frame_id: str) -> bool:
+        """Whether `semantic` has an answer."""
+        return self._mask_file(frame_id) is not None
+
+    def semantic(self, frame_id: str, size: tuple[int, int]) -> Pixels | None:
+        """The frame's mask: 0 background, class + 1, last free water, and UNLABELLED."""
+        path, water = self._mask_file(frame_id), len(self.class_names) + 1
         if path is None:
             return None
-        with Image.open(path) as image:
-            if image.mode not in ("P", "L"):
-                raise InputError(f"{path} must be a palette or grey PNG of class numbers")
-            return np.asarray(image)
+        if path.parent == self.root / FREE_SPACE:  # which cannot tell an object from the background
+            mask, labels = (
+                (read_mask(path, size, colours=True) > 0) * np.uint8(water),
+                self.boxes(frame_id, *size),
+            )
+            for left, top, right, bottom in labels.boxes.round().clip(0).astype(int):
+                mask[top:bottom, left:right][mask[top:bottom, left:right] == 0] = UNLABELLED
+            return mask
+        mask = read_mask(path, size)
+        if ((mask > water) & (mask != UNLABELLED)).any():
+            raise InputError(f"{path} has values above {water}, which is free water")
+        return mask
+
+    def waterline(self, frame_id: str, size: tuple[int, int]) -> Pixels | None:
+        """Not zero on the labelled waterline."""
+        path = self.file("waterline/SegmentationClass", frame_id, ".png")
+        return read_mask(path, size, colours=True) if path else None
+
+    def conditions(self, ids: Sequence[str]) -> dict[str, Array]:
+        """Which of these frames have adverse lighting and adverse weather, where the dataset says."""
+        path = self.root / "information_list.csv"
+        rows = {x["id"].strip().lstrip("0"): x for x in read_words(path, ("id",))} if path.is_file() else {}
+        return {
+            f"adverse {column}": np.array(
+                [rows.get(x.lstrip("0"), {}).get(column, "").strip().lower() in words for x in ids]
+            )
+            for column, words in ADVERSE.items()
+        }

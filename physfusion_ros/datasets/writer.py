@@ -5,7 +5,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from physfusion_ros.datasets.waterscenes import Boxes, PointLabels
+from physfusion_ros.datasets.labels import Boxes
+from physfusion_ros.datasets.waterscenes import PointLabels
 from physfusion_ros.sensing.frame import Frame, Pixels
 from physfusion_ros.sensing.geometry import LINK_FROM_OPTICAL, Array, apply, inverse
 

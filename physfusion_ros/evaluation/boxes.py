@@ -1,6 +1,5 @@
 """COCO average precision, and precision and recall at a threshold."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,13 +9,12 @@ import numpy as np
 from faster_coco_eval import COCO, COCOeval_faster
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
-from physfusion_ros.datasets.waterscenes import Boxes
+from physfusion_ros.datasets.labels import Boxes, read_json
 from physfusion_ros.errors import InputError
-from physfusion_ros.sensing.geometry import Array
-from physfusion_ros.tracking.sightings import overlaps
+from physfusion_ros.sensing.geometry import Array, overlaps
 
 FEWEST_BOXES = 10  # a rarer class would make the mean a coin toss
-LARGEST_RESULTS_BYTES = 2**30
+Masked = list[dict[str, Any]]  # one image's COCO annotations
 
 
 class Entry(BaseModel):
@@ -56,8 +54,27 @@ class BoxScores:
     """In per cent, by class; NaN for a class with no labels."""
 
     labelled: Array
-    ap50: Array
-    ap: Array  # over IoU 0.5 to 0.95
+    precision: Array  # by IoU, recall, class and size (all, small, medium, large), from 0 to 1
+
+    @property
+    def curves(self) -> Array:
+        """Precision at IoU 0.5 and each per cent of recall [101, C]."""
+        return self.precision[0, ..., 0]
+
+    @property
+    def ap50(self) -> Array:
+        """AP at IoU 0.5."""
+        return 100 * self.curves.mean(0)
+
+    @property
+    def ap(self) -> Array:
+        """AP over IoU 0.5 to 0.95."""
+        return 100 * self.precision[..., 0].mean((0, 1))
+
+    @property
+    def by_size(self) -> Array:
+        """mAP50 of small, medium and large objects."""
+        return np.ma.masked_invalid(100 * self.precision[0].mean(0)[self.counted, 1:]).mean(0).filled(np.nan)
 
     @property
     def counted(self) -> Array:
@@ -72,17 +89,13 @@ class BoxScores:
 
 def read_results(path: Path, ids: Sequence[str], known: Sequence[str]) -> list[Found]:
     """A results file's detections for each of `ids`. Other `known` frames are passed over."""
-    if path.stat().st_size > LARGEST_RESULTS_BYTES:
-        raise InputError(f"{path} is larger than the limit of 1 GB")
     try:
-        entries = TypeAdapter(list[Entry]).validate_python(json.loads(path.read_bytes()))
+        entries = TypeAdapter(list[Entry]).validate_json(read_json(path))
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(
             f"{path} is not a list of COCO results: {'.'.join(map(str, first['loc']))}: {first['msg']}"
         ) from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not JSON: {error}") from None
     by_image: dict[str | int, list[dict[str, Any]]] = {name: [] for name in known}
     by_image |= {int(name): by_image[name] for name in known if name.isdecimal()}
     for entry in entries:
@@ -92,42 +105,49 @@ def read_results(path: Path, ids: Sequence[str], known: Sequence[str]) -> list[F
     return [Found.of(by_image[name]) for name in ids]
 
 
-def _coco(images: Sequence[Boxes | Found], classes: int) -> COCO:
-    annotations: list[dict[str, Any]] = []
-    for number, image in enumerate(images):
-        for index, (left, top, right, bottom) in enumerate(image.boxes.tolist()):
-            entry: dict[str, Any] = {
-                "id": len(annotations) + 1,
-                "image_id": number,
-                "category_id": int(image.classes[index]),
-                "iscrowd": 0,
-                "bbox": [left, top, right - left, bottom - top],
-                "area": (right - left) * (bottom - top),
-            }
-            annotations.append(
-                entry | ({"score": float(image.scores[index])} if isinstance(image, Found) else {})
-            )
+def _coco(images: Sequence[Masked], classes: int) -> COCO:
+    entries = [x | {"image_id": number, "iscrowd": 0} for number, own in enumerate(images) for x in own]
     return COCO(
         {
-            "images": [{"id": n} for n in range(len(images))],
+            "images": [{"id": n, "width": 0, "height": 0} for n in range(len(images))],
             "categories": [{"id": n} for n in range(classes)],
-            "annotations": annotations,
+            "annotations": [{"id": n, "area": 1} | x for n, x in enumerate(entries, 1)],
         }
     )
 
 
-def average_precision(truth: Sequence[Boxes], found: Sequence[Found], classes: int) -> BoxScores:
-    """COCO's AP over these images."""
-    labelled = np.bincount(np.concatenate([image.classes for image in truth]), minlength=classes)
+def _entries(image: Boxes | Found) -> Masked:
+    scores = image.scores if isinstance(image, Found) else np.ones(len(image.classes))
+    return [
+        {"category_id": kind, "bbox": [left, top, right - left, bottom - top], "score": score}
+        | {"area": (right - left) * (bottom - top)}
+        for kind, (left, top, right, bottom), score in zip(
+            image.classes.tolist(), image.boxes.tolist(), scores.tolist(), strict=True
+        )
+    ]
+
+
+def _evaluated(truth: Sequence[Masked], found: Sequence[Masked], classes: int, kind: str) -> BoxScores:
+    labelled = np.bincount([x["category_id"] for own in truth for x in own], minlength=classes)
     if not labelled.any():
         raise InputError("these frames have no labelled boxes")
     evaluation = COCOeval_faster(
-        _coco(truth, classes), _coco(found, classes), "bbox", print_function=lambda *_: None
+        _coco(truth, classes), _coco(found, classes), kind, print_function=lambda *_: None
     )
     evaluation.evaluate()
     evaluation.accumulate()
-    precision = np.where(labelled > 0, 100 * evaluation.eval["precision"][..., 0, -1].mean(1), np.nan)
-    return BoxScores(labelled, precision[0], precision.mean(0))
+    precision = evaluation.eval["precision"][..., -1]
+    return BoxScores(labelled, np.where(precision < 0, np.nan, precision))
+
+
+def average_precision(truth: Sequence[Boxes], found: Sequence[Found], classes: int) -> BoxScores:
+    """COCO's AP of boxes."""
+    return _evaluated([*map(_entries, truth)], [*map(_entries, found)], classes, "bbox")
+
+
+def mask_precision(images: Sequence[tuple[Masked, Masked]], classes: int) -> BoxScores:
+    """COCO's AP of masks, from each image's true and found ones."""
+    return _evaluated([true for true, _ in images], [found for _, found in images], classes, "segm")
 
 
 def matches(truth: Boxes, found: Found) -> Array:
@@ -163,3 +183,12 @@ def interval(truth: Sequence[Boxes], found: Sequence[Found], classes: int, round
             scores = average_precision([truth[i] for i in drawn], [found[i] for i in drawn], classes)
             means.append([np.nanmean(scores.ap50[counted]), np.nanmean(scores.ap[counted])])
     return np.percentile(means, (2.5, 97.5), axis=0).T
+
+
+def reliability(truth: Sequence[Boxes], found: Sequence[Found]) -> tuple[Array, Array, Array]:
+    """For each tenth of the scores but the lowest: their mean, the share that are right, and their number."""
+    scores = np.concatenate([image.scores for image in found])
+    right = np.concatenate([matches(*pair) >= 0 for pair in zip(truth, found, strict=True)])
+    tenth = (scores * 10).clip(0, 9).astype(int)
+    counts, said, true = (np.bincount(tenth, x, 10)[1:] for x in (None, scores, right))
+    return said[counts > 0] / counts[counts > 0], true[counts > 0] / counts[counts > 0], counts[counts > 0]

@@ -1,4 +1,4 @@
-"""The measures as lines of text."""
+"""Runs in time, over clips, videos and simulated voyages, as lines of text."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,87 +8,43 @@ from tqdm import tqdm
 
 from physfusion_ros import peers
 from physfusion_ros.coco import coco_results
-from physfusion_ros.datasets.sources import open_source, read_ahead
-from physfusion_ros.datasets.waterscenes import Boxes
-from physfusion_ros.evaluation import videos, voyages
-from physfusion_ros.evaluation.boxes import Found, average_precision, tallies
-from physfusion_ros.evaluation.frames import RANGING_SCORE, Measured, ious
+from physfusion_ros.datasets.labels import Boxes
+from physfusion_ros.datasets.sources import folder_frame, open_source, read_ahead
+from physfusion_ros.datasets.waterscenes import WaterScenes
+from physfusion_ros.errors import InputError
+from physfusion_ros.evaluation import hardships, videos, voyages
+from physfusion_ros.evaluation.boxes import Found, average_precision
 from physfusion_ros.pipeline import Pipeline
-from physfusion_ros.sensing.geometry import Array
+from physfusion_ros.schema import changed
 
 RECALLS = (10, 20, 30, 40, 50)
 
 
-def _share(part: float, whole: float) -> str:
-    return f"{100 * part / whole:.1f}% ({part:.0f} of {whole:.0f})" if whole else "none to measure"
-
-
-def boxes(
-    truth: Sequence[Boxes], found: Sequence[Found], names: Sequence[str], threshold: float
+def clips(
+    pipeline: Pipeline, dataset: WaterScenes, ids: Sequence[str], truth: Sequence[Boxes]
 ) -> Iterator[str]:
-    """AP, precision and recall by class, and their means."""
-    scores, (right, claimed) = (
-        average_precision(truth, found, len(names)),
-        tallies(truth, found, len(names), threshold),
-    )
-    width = max(map(len, (*names, "class")))
-    yield f"{'class':{width}}  boxes   AP50  AP50:95  precision  recall"
-    for n, name in enumerate(names):
-        if scores.labelled[n]:
-            rates = f"{100 * right[n] / max(claimed[n], 1):9.1f}  {100 * right[n] / scores.labelled[n]:6.1f}"
-            yield (
-                f"{name:{width}}  {scores.labelled[n]:5}  {scores.ap50[n]:5.1f}  {scores.ap[n]:7.1f}  {rates}"
-                + "  (too few for the mean)" * (not scores.counted[n])
-            )
-    yield (
-        f"mAP50 {scores.means[0]:.1f}, "
-        f"mAP50:95 {scores.means[1]:.1f} over {scores.counted.sum()} classes and {len(truth)} frames"
-    )
-    yield (
-        f"At score {threshold:g}: precision {_share(right.sum(), claimed.sum())}, "
-        f"recall {_share(right.sum(), scores.labelled.sum())}"
-    )
-
-
-def beyond_boxes(measured: Measured, names: Sequence[str], counted: Array) -> Iterator[str]:
-    """Ranges, masks, point classes and the obstacle scan, where there are labels for them."""
-    counts, pixels, points = measured.counts, measured.pixels, measured.points
-    if objects := counts["objects with returns"]:
-        yield (
-            "Objects with three or more labelled returns: "
-            f"found at score {RANGING_SCORE} {_share(counts['found'], objects)}"
-        )
-        yield f"  range within max(1 m, 10%): {_share(counts['ranged'], counts['found'])}"
-        if "in scan" in counts:
-            yield (
-                f"  in the obstacle scan: {_share(counts['in scan'], objects)}; "
-                f"or behind a nearer mark: {_share(counts['guarded'], objects)}"
-            )
-    if counts["marked"]:
-        yield f"Marked bins on free water: {_share(counts['on water'], counts['marked'])}"
-    if pixels.any():
-        by_class, accuracy = ious(pixels), pixels.diagonal() / np.where(pixels.any(1), pixels.sum(1), np.nan)
-        kept = np.array([True, *counted, True])
-        yield (
-            f"Masks: mIoU {np.nanmean(by_class[kept]):.1f}, overall accuracy "
-            f"{100 * pixels.trace() / pixels.sum():.1f}, mean accuracy {100 * np.nanmean(accuracy[kept]):.1f}"
-        )
-        yield "  IoU: " + ", ".join(
-            f"{name} {value:.1f}"
-            for name, value in zip(("background", *names, "free water"), by_class, strict=True)
-            if np.isfinite(value)
-        )
-    if points.any():
-        yield (
-            f"Radar points: accuracy {100 * points.trace() / points.sum():.1f} (all clutter would get "
-            f"{100 * points[0].sum() / points.sum():.1f}), mIoU {np.nanmean(ious(points)):.1f}"
-        )
+    """mAP with and without the network's memory, over all but the first frame of each clip."""
+    labels: list[Boxes] = []
+    found: dict[bool, list[Found]] = {True: [], False: []}
+    for number, frame_id in enumerate(tqdm(ids, unit="clip", disable=None)):
+        frame = folder_frame(dataset, frame_id, 0.0, pipeline.config.image.width)
+        if frame.rig.camera is None:
+            raise InputError(f"--clips needs calibration, and frame {frame_id} has none")
+        frames, boxes = zip(*hardships.clip(number, frame, truth[number]), strict=True)
+        labels += boxes[1:]
+        for memory, own in found.items():
+            pipeline.settings = changed(pipeline.settings, {"detection.memory": memory})
+            pipeline.reset()
+            own += [Found.of(coco_results(frame_id, pipeline.step(x))) for x in frames][1:]
+    for memory, own in found.items():
+        means = average_precision(labels, own, len(pipeline.class_names)).means
+        yield "{} memory: mAP50 {:.1f}, mAP50:95 {:.1f}".format("With" if memory else "Without", *means)
 
 
 def video(pipeline: Pipeline, folder: Path, threshold: float) -> Iterator[str]:
     """Craft AP50, interruptions, and HOTA beside ByteTrack's."""
     source, found, ids = (
-        open_source(folder / "video.mp4", pipeline.settings, pipeline.config.image.width),
+        open_source(folder / "video.mp4", pipeline.settings, pipeline.config),
         [],
         [],
     )

@@ -7,18 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
+from physfusion_ros.datasets.labels import Boxes
 from physfusion_ros.datasets.tables import read_rows
-from physfusion_ros.datasets.waterscenes import Boxes
 from physfusion_ros.errors import InputError
 from physfusion_ros.evaluation.boxes import Found, matches
 from physfusion_ros.evaluation.identity import Compared, identity_scores
 from physfusion_ros.model.config import ModelConfig
 from physfusion_ros.sensing.cloud import EMPTY
 from physfusion_ros.sensing.frame import Camera, Frame, Rig
-from physfusion_ros.sensing.geometry import Array
+from physfusion_ros.sensing.geometry import Array, overlaps
 from physfusion_ros.sensing.reckoning import Reckoning
 from physfusion_ros.sensing.view import View
-from physfusion_ros.tracking.sightings import Sightings, overlaps
+from physfusion_ros.tracking.sightings import Sightings
 from physfusion_ros.tracking.tracker import Tracker
 
 CRAFT_NAMES = ("ship", "boat", "vessel", "kayak")

@@ -26,12 +26,18 @@ class ImageConfig(Group):
     channels: tuple[int, int, int] = Field((64, 96, 128), description="Neck widths at strides 8, 16 and 32.")
     mask_channels: int = Field(24, ge=4, le=256, description="Width of the stride-4 features.")
     radar_scatter: bool = Field(True, description="Add radar features to the image features at their pixels.")
+    revp: bool = Field(
+        False, description="Give the radar to the image backbone as REVP maps, and not to the queries."
+    )
 
 
 class RadarConfig(Group):
     """The radar branch."""
 
     points: int = Field(256, ge=16, le=4096, description="Points given to the network.")
+    scans: Literal[1, 3, 5] = Field(
+        1, description="Scans in a dataset's frame: radar/, or radar_3_frames/ and so on."
+    )
     channels: int = Field(48, ge=8, le=512, multiple_of=4, description="Width of a point's features.")
     stages: int = Field(2, ge=1, le=6, description="Layers in each stream.")
     neighbours: int = Field(8, ge=1, le=16, description="k of the physics-aware kNN.")

@@ -10,6 +10,7 @@ from physfusion_ros.errors import InputError
 from physfusion_ros.model.config import ModelConfig
 from physfusion_ros.model.layers import conv
 from physfusion_ros.model.radar_backbone import RadarFeatures
+from physfusion_ros.model.revp import revp_maps, widen_stem
 
 STRIDES = (8, 16, 32)
 MASK_STRIDE = 4
@@ -68,7 +69,9 @@ class ImageBranch(nn.Module):
     def __init__(self, config: ModelConfig, pretrained: bool) -> None:
         super().__init__()
         self.backbone, (fine, *coarse) = _backbone(config.image.backbone, pretrained)
-        self.auxiliary_gradients = config.auxiliary_gradients
+        self.auxiliary_gradients, self.revp = config.auxiliary_gradients, config.image.revp
+        if self.revp:
+            widen_stem(self.backbone)
         c8, c16, c32 = widths = config.image.channels
         masks = config.image.mask_channels
         self.register_buffer("mean", torch.tensor([123.7, 116.3, 103.5]).view(3, 1, 1), persistent=False)
@@ -85,9 +88,12 @@ class ImageBranch(nn.Module):
         self.fine_lateral, self.fine_narrow = conv(fine, masks, 1), conv(c8, masks, 1)
         self.fine = conv(masks, masks)
 
-    def forward(self, image: Tensor, radar: RadarFeatures) -> ImageFeatures:
+    def forward(self, image: Tensor, radar: RadarFeatures, points: Tensor) -> ImageFeatures:
         """Encode uint8 RGB images [B, H, W, 3]."""
-        c4, *maps = self.backbone((image.permute(0, 3, 1, 2).float() - self.mean) * self.gain)
+        pixels = (image.permute(0, 3, 1, 2).float() - self.mean) * self.gain
+        if self.revp:
+            pixels = torch.cat([pixels, revp_maps(points, *pixels.shape[2:])], 1)
+        c4, *maps = self.backbone(pixels)
         p8, p16, p32 = (lateral(x) for lateral, x in zip(self.lateral, maps, strict=True))
         p32 = p32 + self.context(p32)
         p16 = self.top_down[1](p16 + _up(self.narrow[1](p32)))

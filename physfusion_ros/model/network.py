@@ -75,8 +75,9 @@ class PhysFusion(nn.Module):
         """Images [B, H, W, 3] and points [B, N, POINT_COLUMNS]; `hints` are for training."""
         with torch.autocast(points.device.type, enabled=False):  # distances need float32
             radar: RadarFeatures = self.radar(points)  # eq. 15
-        seen: ImageFeatures = self.image(image, radar)
-        decoded: Decoded = self.decoder(radar, seen, memory, hints)  # eqs. 16 and 17
+        seen: ImageFeatures = self.image(image, radar, points)
+        heard = radar._replace(valid=0 * radar.valid) if self.config.image.revp else radar
+        decoded: Decoded = self.decoder(heard, seen, memory, hints)  # eqs. 16 and 17
         alone: Proposals = self.detect(decoded.queries, decoded.prior)
 
         count = self.config.queries.count
@@ -98,6 +99,8 @@ class PhysFusion(nn.Module):
             readers, radar = readers.detach(), radar._replace(tokens=radar.tokens.detach())
             seen = seen._replace(levels=tuple(level.detach() for level in seen.levels))
         claims, point_classes = self.points(readers, alone.boxes.detach(), radar, seen)
+        # Folding this into the kernels leaves no work on the image until a mask is asked for.
+        projection = torch.cat([self.mask_features.weight.flatten(1), self.mask_features.bias[:, None]], 1)  # type: ignore[index]
         return Prediction(
             layers=(*decoded.earlier, alone),
             final=final,
@@ -109,6 +112,6 @@ class PhysFusion(nn.Module):
             gate=radar.gate,
             point_classes=point_classes,
             semantic=self.semantic(seen.fine),
-            mask_features=self.mask_features(seen.fine),
-            mask_kernels=self.mask_kernels(readers),
+            mask_features=seen.fine,
+            mask_kernels=self.mask_kernels(readers) @ projection,
         )

@@ -13,7 +13,7 @@ from visualization_msgs.msg import MarkerArray
 
 from physfusion_ros.drawing import annotated
 from physfusion_ros.intake.intake import Paired
-from physfusion_ros.masks import free_space
+from physfusion_ros.masks import free_space, instance_map, semantic_mask
 from physfusion_ros.msg import TrackArray
 from physfusion_ros.result import Result
 from physfusion_ros.ros import conversions
@@ -31,6 +31,8 @@ TYPES = {
     "markers": MarkerArray,
     "radar_gated": PointCloud2,
     "free_space": Image,
+    "semantic": Image,
+    "instances": Image,
     "annotated/compressed": CompressedImage,
 }
 
@@ -102,9 +104,10 @@ class Outputs:
         self._publish("markers", lambda: self._markers.build(result, base))
         self._publish("radar_gated", lambda: conversions.radar_gated(result, base))
         if picture:
-            self._publish(
-                "free_space", lambda: conversions.mono_image(image, free_space(result, settings.camera.mask))
-            )
+            own_boat = settings.camera.mask
+            self._publish("free_space", lambda: conversions.mono_image(image, free_space(result, own_boat)))
+            self._publish("semantic", lambda: conversions.mono_image(image, semantic_mask(result, own_boat)))
+            self._publish("instances", lambda: conversions.mono_image(image, instance_map(result)))
         self._publish(
             "annotated/compressed",
             lambda: CompressedImage(

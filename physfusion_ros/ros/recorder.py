@@ -13,6 +13,7 @@ from rclpy.node import Node
 from rclpy.serialization import deserialize_message
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
+from sensor_msgs.msg import Image
 from std_msgs.msg import Bool
 from vision_msgs.msg import LabelInfo
 
@@ -24,7 +25,7 @@ from physfusion_ros.sensing.geometry import Array
 RECORDED = {
     f"/{PREFIX}{name}": kind
     for name, kind in (TYPES | {"label_info": LabelInfo, "healthy": Bool}).items()
-    if name != "free_space"
+    if kind is not Image
 }
 RECORDED["/diagnostics"] = DiagnosticArray
 

@@ -1,4 +1,4 @@
-"""Rigid transforms as 4x4 matrices."""
+"""Rigid transforms as 4x4 matrices, and the overlap of boxes."""
 
 from typing import Any
 
@@ -51,3 +51,11 @@ def pose_of(transform: Array) -> list[float]:
     """x, y, z in metres, and roll, pitch, yaw in degrees."""
     angles = Rotation.from_matrix(transform[:3, :3]).as_euler("xyz", degrees=True)
     return [float(x) + 0.0 for x in (*transform[:3, 3], *angles)]
+
+
+def overlaps(a: Array, b: Array) -> Array:
+    """IoU of boxes [A, 4] with boxes [B, 4] -> [A, B]."""
+    shared = (np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])).clip(0).prod(-1)
+    return shared / np.maximum(
+        (a[:, None, 2:] - a[:, None, :2]).prod(-1) + (b[:, 2:] - b[:, :2]).prod(-1) - shared, 1e-9
+    )

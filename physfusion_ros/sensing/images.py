@@ -57,3 +57,16 @@ def read_picture(path: Path, least_width: int | None = None) -> Picture:
         return decode(path.read_bytes(), least_width)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def read_mask(path: Path, size: tuple[int, int], colours: bool = False) -> Array:
+    """A PNG of class numbers at this size. With `colours`, any image serves: only zero counts."""
+    try:
+        encoded_size(path)
+        with Image.open(path) as image:
+            if image.mode not in ("P", "L") and not colours:
+                raise InputError("it must be a palette or grey PNG of class numbers")
+            values = np.array(image if image.mode in ("P", "L") else image.convert("L"))
+    except (InputError, OSError, SyntaxError) as error:
+        raise InputError(f"{path}: {error}") from None
+    return cv2.resize(values, size, interpolation=cv2.INTER_NEAREST_EXACT)

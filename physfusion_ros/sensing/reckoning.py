@@ -59,6 +59,11 @@ class Motion:
         """Whether roll, pitch and heading are known."""
         return self.ego.source in WITH_ATTITUDE
 
+    @property
+    def has_tilt(self) -> bool:
+        """Whether roll and pitch are measured. Planar odometry gives exactly none."""
+        return self.has_attitude and bool(np.abs(self.level_from_body[2, :2]).max() > 1e-7)
+
     @cached_property
     def level_from_fixed(self) -> Array:
         """The inverse of `fixed_from_level`."""

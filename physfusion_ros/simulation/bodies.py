@@ -34,7 +34,7 @@ def prism(shape: Array, size: ArrayLike, at: ArrayLike, colour: ArrayLike, taper
 
 @dataclass(frozen=True)
 class Body:
-    """A rigid thing on a straight course. Its name is a class of WaterScenes, or None for scenery."""
+    """A rigid thing on a straight course. Its name is a class, or None for scenery."""
 
     name: str | None
     parts: tuple[Prism, ...]
@@ -160,6 +160,14 @@ def _pier(rng: Generator) -> list[Prism]:
     return [prism(ROUND, (width, width, 6.0), (0, 0, 0), rng.uniform(110, 180) + rng.uniform(-6, 6, 3))]
 
 
+def _raft(rng: Generator) -> list[Prism]:
+    width = rng.uniform(2, 3)
+    return [
+        prism(ROUND, (width, width, 0.5), (0, 0, 0), (30, 30, 35)),
+        prism(ROUND, (width * 0.95, width * 0.95, 0.9), (0, 0, 0.5), (250, rng.uniform(70, 120), 160), 0.3),
+    ]
+
+
 BUILDERS: dict[str, Callable[[Generator], list[Prism]]] = {
     "pier": _pier,
     "buoy": _buoy,
@@ -167,6 +175,7 @@ BUILDERS: dict[str, Callable[[Generator], list[Prism]]] = {
     "boat": _boat,
     "vessel": _vessel,
     "kayak": _kayak,
+    "raft": _raft,
 }
 
 

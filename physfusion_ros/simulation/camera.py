@@ -6,13 +6,12 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from physfusion_ros.datasets.waterscenes import CLASSES, Boxes
+from physfusion_ros.datasets.labels import Boxes
 from physfusion_ros.sensing.frame import Camera, Pixels
 from physfusion_ros.sensing.geometry import Array, apply, inverse
 from physfusion_ros.simulation.bodies import Body
 from physfusion_ros.simulation.voyage import BODY_FROM_CAMERA, Voyage
 
-WATER = len(CLASSES) + 1
 NEAREST_M = 0.3
 SUN = np.array([-0.5, 0.45, 0.74])
 SUBPIXEL_BITS = 3
@@ -155,9 +154,9 @@ def look(voyage: Voyage, time_s: float) -> View:
         if area >= 12 and (box[2:] - box[:2]).min() >= 3 and _area(owners, box, n) >= LEAST_VISIBLE * area
     }
     kinds = np.zeros(256, np.uint8)
-    kinds[[n + 1 for n in seen]] = [CLASSES.index(voyage.bodies[n].name) + 1 for n in seen]
+    kinds[[n + 1 for n in seen]] = [voyage.class_names.index(voyage.bodies[n].name) + 1 for n in seen]
     numbers = np.array(list(seen), int)
-    semantic = np.where(wet & (owners == 0), np.uint8(WATER), cv2.LUT(owners, kinds))
+    semantic = np.where(wet & (owners == 0), np.uint8(len(voyage.class_names) + 1), cv2.LUT(owners, kinds))
     labels = Boxes(kinds[numbers + 1].astype(int) - 1, np.array(list(seen.values()), float).reshape(-1, 4))
     return View(cv2.GaussianBlur(pixels, (3, 3), 0.6), semantic, labels, numbers)
 

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from physfusion_ros.datasets.waterscenes import CLASSES
 from physfusion_ros.sensing.frame import Camera, Ego, Rig
 from physfusion_ros.sensing.geometry import LINK_FROM_OPTICAL, Array, from_rpy
 from physfusion_ros.simulation.bodies import Body, bank, bridge, launch
@@ -36,6 +37,11 @@ class Voyage:
     def rig(self) -> Rig:
         """The sensors' calibration."""
         return Rig(self.camera, BODY_FROM_CAMERA, BODY_FROM_RADAR)
+
+    @cached_property
+    def class_names(self) -> tuple[str, ...]:
+        """WaterScenes' classes, and any others that are here."""
+        return tuple(dict.fromkeys([*CLASSES, *(body.name for body in self.bodies if body.name)]))
 
     def present(self, time_s: float) -> list[tuple[int, Body]]:
         """The bodies that exist at this time, with their numbers."""
@@ -130,4 +136,16 @@ def rough(seed: int) -> Voyage:
     return Voyage(seed, roll_deg=10, clutter=60)
 
 
-SCENES: dict[str, Callable[[int], Voyage]] = {"traffic": traffic, "rounding": rounding, "rough": rough}
+def rafts(seed: int) -> Voyage:
+    """Traffic among life rafts, a class that WaterScenes lacks."""
+    rng, voyage = np.random.default_rng([seed, 8]), traffic(seed)
+    places = [(x + rng.uniform(-4, 4), rng.choice([-1, 1]) * rng.uniform(4, 14)) for x in range(20, 110, 14)]
+    return replace(voyage, bodies=(*voyage.bodies, *(launch(rng, "raft", place)[0] for place in places)))
+
+
+SCENES: dict[str, Callable[[int], Voyage]] = {
+    "traffic": traffic,
+    "rounding": rounding,
+    "rough": rough,
+    "rafts": rafts,
+}

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from physfusion_ros.sensing.geometry import Array
-from physfusion_ros.tracking.sightings import Sightings, overlaps
+from physfusion_ros.sensing.geometry import Array, overlaps
+from physfusion_ros.tracking.sightings import Sightings
 from physfusion_ros.tracking.table import classes_of
 
 LEAST_AFFINITY = 0.15

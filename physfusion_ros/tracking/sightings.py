@@ -7,13 +7,14 @@ import numpy as np
 
 from physfusion_ros.contract import Outputs
 from physfusion_ros.sensing.cloud import Cloud
-from physfusion_ros.sensing.geometry import Array
+from physfusion_ros.sensing.geometry import Array, overlaps
 from physfusion_ros.sensing.view import Shown, View
 
 DUPLICATE_IOU = 0.7
 LEAST_CLAIM, SURE_CLAIM = 0.2, 0.4
 # The doubt in a pixel's depression below the horizon, with and without a measured attitude.
 PITCH_DOUBT_RAD = {True: np.radians(0.5), False: np.radians(3.5)}
+ASIDE = 0.01  # a margin around the own boat, in image heights
 LEAST_DEPRESSION = 2.5  # in doubts
 
 
@@ -37,11 +38,13 @@ class Sightings:
         return len(self.scores)
 
 
-def overlaps(a: Array, b: Array) -> Array:
-    """IoU of boxes [A, 4] with boxes [B, 4] -> [A, B]."""
-    shared = (np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])).clip(0).prod(-1)
-    return shared / np.maximum(
-        (a[:, None, 2:] - a[:, None, :2]).prod(-1) + (b[:, 2:] - b[:, :2]).prod(-1) - shared, 1e-9
+def on_own_boat(uv: Array, own_boat: Array, view: View) -> Array:
+    """Whether each source pixel [N, 2] is inside the own boat's outline [K, 2], which may be empty."""
+    if not len(own_boat):
+        return np.zeros(len(uv), bool)
+    outline = (own_boat * view.size).astype(np.float32)
+    return np.array(
+        [cv2.pointPolygonTest(outline, pixel, True) > -ASIDE * view.size[1] for pixel in uv.tolist()], bool
     )
 
 
@@ -55,12 +58,7 @@ def _distinct(
     boxes = view.warp.backward(outputs.boxes[order].astype(float)).clip(0, view.size * 2)
     kept = (boxes[:, 2:] - boxes[:, :2]).min(1, initial=np.inf) >= 1
     kept &= ~np.tril(overlaps(boxes, boxes) > DUPLICATE_IOU, -1).any(1)
-    if len(own_boat):
-        outline = (own_boat * view.size).astype(np.float32)
-        kept &= np.array(
-            [cv2.pointPolygonTest(outline, ((box[:2] + box[2:]) / 2).tolist(), False) < 0 for box in boxes],
-            bool,
-        )
+    kept &= ~on_own_boat((boxes[:, :2] + boxes[:, 2:]) / 2, own_boat, view)
     return order[kept], boxes[kept]
 
 
@@ -84,10 +82,10 @@ def _from_returns(claims: Array, cloud: Cloud, shown: Shown) -> tuple[Array, Arr
     return positions, spread
 
 
-def _from_waterline(boxes: Array, view: View, water_z: float) -> tuple[Array, Array]:
-    """Where boxes meet the water [K, 3] and the doubt in their range; NaN too near the horizon to tell."""
-    rays = view.rays(np.column_stack([boxes[:, ::2].mean(1), boxes[:, 3]]))
-    eye, doubt = view.level_from_camera[:3, 3], PITCH_DOUBT_RAD[view.motion.has_attitude]
+def on_water(uv: Array, view: View, water_z: float) -> tuple[Array, Array]:
+    """Where pixels meet the water [K, 3] and the doubt in their range; NaN too near the horizon to tell."""
+    rays = view.rays(uv)
+    eye, doubt = view.level_from_camera[:3, 3], PITCH_DOUBT_RAD[view.motion.has_tilt]
     level = np.hypot(rays[:, 0], rays[:, 1])
     depression = np.arctan2(-rays[:, 2], level)
     depression = np.where((depression > LEAST_DEPRESSION * doubt) & (eye[2] > water_z), depression, np.nan)
@@ -112,7 +110,8 @@ def sight(
     positions, sigma = _from_returns(claims, cloud, shown)
     heard = np.isfinite(sigma)
     if not heard.all():
-        positions[~heard], sigma[~heard] = _from_waterline(boxes[~heard], view, water_z)
+        feet = np.column_stack([boxes[~heard, ::2].mean(1), boxes[~heard, 3]])
+        positions[~heard], sigma[~heard] = on_water(feet, view, water_z)
     bids = np.vstack(
         [np.full(claims.shape[1], SURE_CLAIM), claims * (scores.max(1) >= owning_score)[:, None]]
     )

@@ -24,7 +24,7 @@ STRONG_DB, COMPANIONS = 13.0, 2
 def _in_the_way(cloud: Cloud, motion: Motion, water_z: float, boat: BoatSettings) -> Array:
     """Whether each return is neither overhead nor in the own wake."""
     x, y, height = cloud.xyz[:, 0], cloud.xyz[:, 1], cloud.xyz[:, 2] - water_z
-    overhead = height > boat.air_draught_m + np.hypot(x, y) * ELEVATION_DOUBT_RAD[motion.has_attitude]
+    overhead = height > boat.air_draught_m + np.hypot(x, y) * ELEVATION_DOUBT_RAD[motion.has_tilt]
     astern = -x - boat.stern_m
     wake = (
         (astern > 0)

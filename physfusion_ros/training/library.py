@@ -35,7 +35,7 @@ class Library:
         self._read = partial(sources.recorded, dataset, width=width)
         present = [dataset.boxes(frame_id, 1, 1).classes for frame_id in self.ids]
         if not sum(map(len, present)):
-            raise InputError(f"the train split of {dataset.root} has no boxes in detection/yolo/")
+            raise InputError(f"the train split of {dataset.root} has no boxes")
         self.rarity = rarity(np.concatenate(present), len(names))
         weights = np.array([self.rarity[classes].max(initial=1.0) ** 0.7 for classes in present])
         self._cumulative = np.cumsum(weights / weights.sum())

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from physfusion_ros.contract import UV, VALID
+from physfusion_ros.datasets.waterscenes import UNLABELLED
 from physfusion_ros.model.boxes import centre, from_centre, giou, iou, lattice, outside, size
 from physfusion_ros.model.image_branch import MASK_STRIDE
 from physfusion_ros.model.layers import sample, take
@@ -15,7 +16,7 @@ from physfusion_ros.model.seeds import Proposals
 from physfusion_ros.training.matching import box_distance, task_aligned
 from physfusion_ros.training.recipe import LossConfig
 from physfusion_ros.training.samples import TARGET_STRIDE, Sample
-from physfusion_ros.training.scene import UNKNOWN_KIND, UNLABELLED
+from physfusion_ros.training.scene import UNKNOWN_KIND
 
 MASK_SAMPLES = 14  # a side of the lattice that an instance mask is judged on
 
@@ -118,9 +119,8 @@ def instance_loss(found: Prediction, pairs: Pairs, truth: Sample[Tensor]) -> Ten
     """Cross-entropy of each query's mask, in and just around its object's box."""
     boxes = take(truth.boxes, pairs.objects)
     uv = lattice(from_centre(centre(boxes), size(boxes) * 1.15), MASK_SAMPLES)
-    logits = (
-        sample(found.mask_features, uv, MASK_STRIDE) * take(found.mask_kernels, pairs.queries)[:, :, None]
-    ).sum(-1)
+    kernels = take(found.mask_kernels, pairs.queries)[:, :, None]
+    logits = (sample(found.mask_features, uv, MASK_STRIDE) * kernels[..., :-1]).sum(-1) + kernels[..., -1]
     rows, columns = truth.masks.shape[1:3]
     cells = (uv / TARGET_STRIDE).long()
     labels = take(

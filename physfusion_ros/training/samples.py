@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from physfusion_ros.contract import Bundle
+from physfusion_ros.datasets.waterscenes import UNLABELLED
 from physfusion_ros.sensing.geometry import Array
 from physfusion_ros.sensing.points import choose, pack
 from physfusion_ros.sensing.warp import Warp
@@ -21,7 +22,6 @@ from physfusion_ros.training.scene import (
     OWNER,
     RAW_DOPPLER,
     STRENGTH,
-    UNLABELLED,
     Scene,
 )
 

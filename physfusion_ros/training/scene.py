@@ -8,7 +8,6 @@ import numpy as np
 from physfusion_ros.sensing.frame import Pixels
 from physfusion_ros.sensing.geometry import Array
 
-UNLABELLED = 255  # in a semantic mask
 # Columns of a return. Its place is its pixel and the metres that a pixel spans at its depth.
 U, V, METRES_PER_PX, RAW_DOPPLER, GROUND_DOPPLER, STRENGTH, OWNER, KIND = range(8)
 UNKNOWN_KIND = -1  # background or water clutter, where no mask says which

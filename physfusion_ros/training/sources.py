@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
+from physfusion_ros.datasets.labels import Boxes
 from physfusion_ros.datasets.ownership import derive_instances, derive_owners, labelled_owners
-from physfusion_ros.datasets.waterscenes import CLASSES, Boxes, WaterScenes
-from physfusion_ros.errors import InputError
+from physfusion_ros.datasets.waterscenes import CLASSES, UNLABELLED, WaterScenes
 from physfusion_ros.sensing.doppler import over_ground, radar_velocity, velocity_from_doppler
 from physfusion_ros.sensing.frame import Pixels, Rig, Scan
 from physfusion_ros.sensing.geometry import LINK_FROM_OPTICAL, Array, apply, inverse
@@ -22,7 +21,6 @@ from physfusion_ros.training.scene import (
     METRES_PER_PX,
     OWNER,
     UNKNOWN_KIND,
-    UNLABELLED,
     Scene,
     U,
     V,
@@ -60,7 +58,13 @@ def _horizon_px(semantic: Pixels, water: int) -> float:
 
 
 def _scene(
-    pixels: Pixels, semantic: Pixels, labels: Boxes, returns: Array, water: int, focal_px: float
+    pixels: Pixels,
+    semantic: Pixels,
+    labels: Boxes,
+    returns: Array,
+    water: int,
+    focal_px: float,
+    outlines: Sequence[tuple[int, Array]] = (),
 ) -> Scene:
     returns = returns[returns[:, METRES_PER_PX] * focal_px > NEAREST_M].astype(np.float32)
     owners = returns[:, OWNER].astype(int)
@@ -77,7 +81,7 @@ def _scene(
     guessed[(guessed == water) & (gaps_m < 0.5 + 0.02 * places[:, 1])] = 0
     unowned = np.where(returns[:, KIND] == UNKNOWN_KIND, guessed, returns[:, KIND])
     returns[:, KIND] = np.where(owners >= 0, np.append(labels.classes, 0)[owners] + 1, unowned)
-    masks = np.dstack([semantic, derive_instances(semantic, labels)])
+    masks = np.dstack([semantic, derive_instances(semantic, labels, outlines)])
     shapes = np.full((len(labels.classes), 3), np.nan)
     return compacted(
         Scene(
@@ -97,16 +101,8 @@ def recorded(dataset: WaterScenes, frame_id: str, width: int) -> Scene:
     """A frame of a dataset. Where its points have no labels, their owners are derived."""
     size, names = canvas_size(width), dataset.class_names
     picture = read_picture(dataset.images[frame_id], width)
-    labels, mask = dataset.boxes(frame_id, *size), dataset.semantic(frame_id)
-    semantic = (
-        np.full(size[::-1], UNLABELLED, np.uint8)
-        if mask is None
-        else cv2.resize(mask, size, interpolation=cv2.INTER_NEAREST_EXACT)
-    )
-    if ((semantic > len(names) + 1) & (semantic != UNLABELLED)).any():
-        raise InputError(
-            f"the mask of frame {frame_id} has values above {len(names) + 1}, which is free water"
-        )
+    labels, mask = dataset.boxes(frame_id, *size), dataset.semantic(frame_id, size)
+    semantic = np.full(size[::-1], UNLABELLED, np.uint8) if mask is None else mask
     rig, heard = dataset.rig(frame_id, picture.width, picture.height), dataset.radar(frame_id)
     returns, focal_px = np.zeros((0, 8)), USUAL_FOCAL * width
     if heard is not None and rig.camera is not None:
@@ -121,7 +117,15 @@ def recorded(dataset: WaterScenes, frame_id: str, width: int) -> Scene:
             if points
             else derive_owners(labels, names, xyz, uv, scan.power_db, focal_px)
         )
-    return _scene(scaled(picture.pixels, size), semantic, labels, returns, len(names) + 1, focal_px)
+    return _scene(
+        scaled(picture.pixels, size),
+        semantic,
+        labels,
+        returns,
+        len(names) + 1,
+        focal_px,
+        dataset.outlines(frame_id),
+    )
 
 
 def simulated(seed: int, names: Sequence[str], width: int) -> Scene:

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from physfusion_ros.datasets.waterscenes import UNLABELLED
 from physfusion_ros.sensing.geometry import Array
-from physfusion_ros.training.scene import UNLABELLED, Scene
+from physfusion_ros.training.scene import Scene
 
 
 @cache
