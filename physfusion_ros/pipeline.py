@@ -16,7 +16,7 @@ from physfusion_ros.settings import Settings
 from physfusion_ros.stopwatch import Stopwatch
 from physfusion_ros.tracking import report
 from physfusion_ros.tracking.lookout import Lookout
-from physfusion_ros.tracking.shore import water_edge
+from physfusion_ros.tracking.shore import Shore
 from physfusion_ros.tracking.sightings import sight
 from physfusion_ros.tracking.tracker import NAMING_SCORE, TRACKED_SCORE, Tracker
 
@@ -67,16 +67,16 @@ class Pipeline:
         sightings = sight(outputs, view, cloud, shown, least_score, NAMING_SCORE, own_boat, water_z)
         ids = tracker.see(sightings, cloud, threshold)
         clutter = np.append(outputs.point_classes[:, -1], 0)[shown.rows]
+        shore = Shore(outputs.semantic if frame.picture else None, view, water_z)
         covered = self._lookout.listen(
-            frame, view, cloud, np.append(ids, 0)[sightings.owners], clutter, water_z, settings
+            frame, view, cloud, np.append(ids, 0)[sightings.owners], clutter, shore, settings
         )
         tracker.prune(settings.tracking.coast_s)
 
         surfaces, rows = report.outlines(tracker.tracks, tracker.surfaces.points, view, water_z)
         detections = report.detections(sightings, ids, view, self.class_names, threshold)
         tracks = report.confirmed(tracker.tracks, surfaces, rows, view, self.class_names, settings.boat)
-        if frame.picture:
-            surfaces = np.vstack([surfaces, water_edge(outputs.semantic, view, surfaces, own_boat, water_z)])
+        surfaces = np.vstack([surfaces, shore.edge(surfaces, own_boat)])
         lap("track")
         return Result(
             frame.stamp_s,

@@ -134,7 +134,10 @@ def _delay_s(results: Iterator[Result], voyage: Voyage) -> float:
     for result in results:
         for target in truth(voyage, result.stamp_s - START_S):
             scan, bearings = result.obstacles.scan(360), np.radians(np.arange(-180, 180))
-            marks = (scan[:, None] * np.column_stack([np.cos(bearings), np.sin(bearings)]))[np.isfinite(scan)]
+            marks = (
+                np.column_stack([np.cos(bearings), np.sin(bearings)])[np.isfinite(scan)]
+                * scan[np.isfinite(scan), None]
+            )
             if any(_gap_m(target.outline_m, mark) < 1 for mark in marks):
                 return float(result.stamp_s - START_S - first_s)
     return float("inf")

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from physfusion_ros.datasets.waterscenes import CLASSES
 from physfusion_ros.sensing.frame import Camera, Ego, Rig
-from physfusion_ros.sensing.geometry import LINK_FROM_OPTICAL, Array, from_rpy
+from physfusion_ros.sensing.geometry import LINK_FROM_OPTICAL, Array, apply, from_rpy
 from physfusion_ros.simulation.bodies import Body, bank, bridge, launch
 
 START_S = 1_700_000_000.0  # the stamp of time zero
@@ -80,20 +81,32 @@ class Voyage:
         return Ego(START_S + time_s, now, velocity @ now[:3, :3], turn)
 
 
-def traffic(seed: int, shore: bool = True) -> Voyage:
-    """Half a minute with a head-on, a crossing and an overtaking craft, buoys, and a shore with a bridge."""
-    rng = np.random.default_rng([seed, 1])
+def _collide(bodies: list[Body]) -> bool:
+    """Whether any two hulls come within 3 m of each other in the first half minute."""
+    hulls = [np.array([apply(x.world_from_body(t), x.walls[:, 0])[:, :2] for t in range(30)]) for x in bodies]
+    boxes = [(x.min(1), x.max(1)) for x in hulls]
+    return any((np.maximum(a[0] - b[1], b[0] - a[1]).max(1) < 3).any() for a, b in combinations(boxes, 2))
+
+
+def _craft_and_buoys(rng: np.random.Generator) -> list[Body]:
     side, u = rng.choice([-1, 1]), rng.uniform
-    bodies = [
+    return [
         *launch(rng, str(rng.choice(["ship", "vessel"])), (u(95, 120), side * u(19, 23)), (-u(1.5, 3), 0)),
-        *launch(rng, "boat", (u(62, 72), -side * u(28, 34)), (u(-0.2, 0.2), side * u(2.2, 2.8))),
+        *launch(rng, "boat", (u(62, 72), -side * u(28, 44)), (u(-0.2, 0.2), side * u(1.4, 2.8))),
         *launch(rng, "boat", (u(-8, 0), -side * u(12, 15)), (u(4, 5), 0)),
         *launch(rng, "buoy", (u(28, 40), side * u(7, 10))),
         *launch(rng, "buoy", (u(80, 92), -side * u(4, 7))),
     ]
+
+
+def traffic(seed: int, shore: bool = True) -> Voyage:
+    """Half a minute with a head-on, a crossing and an overtaking craft, buoys, and a shore with a bridge."""
+    rng = np.random.default_rng([seed, 1])
+    while _collide(bodies := _craft_and_buoys(rng)):
+        pass
     if shore:
         bodies += [bank(rng, (x, y), 30) for x in range(0, 300, 30) for y in (-62, 62)] + bridge(
-            rng, u(135, 150), 54
+            rng, rng.uniform(135, 150), 54
         )
     return Voyage(seed, tuple(bodies))
 

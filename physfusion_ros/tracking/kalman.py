@@ -5,7 +5,6 @@ import numpy as np
 from physfusion_ros.sensing.geometry import Array
 from physfusion_ros.tracking.table import sums
 
-UNPLACED = np.diag([1e6, 1e6, 9.0, 9.0])
 BEARING_SIGMA_RAD, RANGE_SIGMA_M, DOPPLER_SIGMA_MPS = 0.006, 0.15, 0.12
 WANDER = 0.6  # the share of an object's spread by which the middle of its returns wanders
 MOST_DOPPLERS = 8  # more returns in one scan share the same errors
@@ -73,7 +72,10 @@ def correct(
     tracks["state"][rows] += (covariance @ pull[..., None])[..., 0]
 
 
-def restart(tracks: Array, rows: Array, places: Array) -> None:
+def restart(tracks: Array, rows: Array, places: Array, speed_sigma_mps: float) -> None:
     """Forget where some tracks were."""
     tracks["state"][rows] = np.pad(places, ((0, 0), (0, 2)))
-    tracks["covariance"][rows], tracks["placed"][rows] = UNPLACED, True
+    tracks["covariance"][rows], tracks["placed"][rows] = (
+        np.diag(np.repeat([1e6, speed_sigma_mps**2], 2)),
+        True,
+    )

@@ -8,7 +8,8 @@ from physfusion_ros.sensing.frame import Frame
 from physfusion_ros.sensing.geometry import Array, apply, yaw_of
 from physfusion_ros.sensing.view import View
 from physfusion_ros.settings import Settings
-from physfusion_ros.tracking.solids import Solids
+from physfusion_ros.tracking.shore import Shore
+from physfusion_ros.tracking.solids import OPEN_WATER_RAD, Solids
 from physfusion_ros.tracking.surfaces import HOLD_S
 from physfusion_ros.tracking.tracker import Tracker
 
@@ -43,7 +44,7 @@ class Lookout:
         cloud: Cloud,
         claimed_by: Array,
         clutter: Array,
-        water_z: float,
+        shore: Shore,
         settings: Settings,
     ) -> tuple[Sector, ...]:
         """Take in the frame's new scans. Returns the sectors that are being watched."""
@@ -57,10 +58,15 @@ class Lookout:
             )
             own = np.flatnonzero(cloud.stamp_s == stamp_s)
             solid = np.zeros(len(cloud), bool)
-            solid[own] = self._solids.judge(cloud[own], clutter[own], motion, water_z, settings.boat)
+            solid[own] = self._solids.judge(cloud[own], clutter[own], motion, shore, settings.boat)
             own = _nearest_in_each_cell(cloud.xyz, own[solid[own] | (claimed_by[own] > 0)])
             scan = cloud[own]
             scan.doppler_mps[np.abs(scan.doppler_mps) > FASTEST_MPS] = np.nan
+            # Elevation is coarse: a solid return just under an edge in the image comes from that edge.
+            below_rad = shore.below_edge(scan.xyz)
+            scan.xyz[:, 2] += np.where(below_rad < OPEN_WATER_RAD, below_rad, 0) * np.hypot(
+                *scan.xyz[:, :2].T
+            )
             self._tracker.hear(scan, claimed_by[own], solid[own])
 
         surfaces, hold_s, sectors = self._tracker.surfaces, max(HOLD_S, 2.5 * self._period_s), []

@@ -15,6 +15,7 @@ LEAST_CLAIM, SURE_CLAIM = 0.2, 0.4
 # The doubt in a pixel's depression below the horizon, with and without a measured attitude.
 PITCH_DOUBT_RAD = {True: np.radians(0.5), False: np.radians(3.5)}
 ASIDE = 0.01  # a margin around the own boat, in image heights
+DEPTH_M, LENGTH_IN_WIDTHS, LONGEST_M, DOPPLER_SPREAD_MPS = 1.5, 2.0, 40.0, 0.8
 LEAST_DEPRESSION = 2.5  # in doubts
 
 
@@ -93,6 +94,19 @@ def on_water(uv: Array, view: View, water_z: float) -> tuple[Array, Array]:
     return eye + rays * (range_m / level)[:, None], range_m * np.hypot(doubt / depression, 0.2)
 
 
+def _coherent(owners: Array, positions: Array, boxes: Array, view: View, cloud: Cloud) -> Array:
+    """The owners, less the claims that are too far from the rest in range or in Doppler to be of one body."""
+    focal_px = view.camera.matrix[0, 0] if view.camera else np.inf
+    for index in np.unique(owners[owners >= 0]):
+        own, range_m = np.flatnonzero(owners == index), np.hypot(*positions[index, :2])
+        width_m, doppler = (boxes[index, 2] - boxes[index, 0]) / focal_px * range_m, cloud.doppler_mps[own]
+        depth_m = np.abs(np.hypot(cloud.xyz[own, 0], cloud.xyz[own, 1]) - range_m)
+        near = depth_m <= DEPTH_M + min(LENGTH_IN_WIDTHS * width_m, LONGEST_M)
+        usual = np.sort(doppler[near])[near.sum() // 2] if near.any() else np.nan
+        owners[own[~near | (np.abs(doppler - usual) > DOPPLER_SPREAD_MPS)]] = -1
+    return owners
+
+
 def sight(
     outputs: Outputs[Array],
     view: View,
@@ -110,7 +124,11 @@ def sight(
     positions, sigma = _from_returns(claims, cloud, shown)
     heard = np.isfinite(sigma)
     if not heard.all():
-        feet = np.column_stack([boxes[~heard, ::2].mean(1), boxes[~heard, 3]])
+        # Under roll, only a corner of a box touches the waterline.
+        left, _, right, bottom = boxes[~heard].T
+        feet = np.column_stack(
+            [(left + right) / 2, bottom - (right - left) / 2 * abs(view.level_from_camera[2, 0])]
+        )
         positions[~heard], sigma[~heard] = on_water(feet, view, water_z)
     bids = np.vstack(
         [np.full(claims.shape[1], SURE_CLAIM), claims * (scores.max(1) >= owning_score)[:, None]]
@@ -127,5 +145,5 @@ def sight(
         positions,
         sigma,
         heard,
-        bids.argmax(0)[shown.rows] - 1,
+        _coherent(bids.argmax(0)[shown.rows] - 1, positions, boxes, view, cloud),
     )

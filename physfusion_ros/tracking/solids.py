@@ -10,6 +10,7 @@ from physfusion_ros.sensing.geometry import Array, apply
 from physfusion_ros.sensing.points import choose
 from physfusion_ros.sensing.reckoning import Motion
 from physfusion_ros.settings import BoatSettings
+from physfusion_ros.tracking.shore import Shore
 
 MOST_POINTS = 1024
 PAST_SCANS, NEEDED_SCANS = 5, 2
@@ -18,6 +19,7 @@ SAME_DOPPLER_MPS = 0.5
 ELEVATION_DOUBT_RAD = {True: np.radians(0.5), False: np.radians(4.0)}  # with and without a measured attitude
 WAKE_LENGTH_M, WAKE_HEIGHT_M, WAKE_SPREAD = 15.0, 0.4, np.tan(np.radians(20))
 WATERY = 0.5  # the network's belief in wave clutter, above which a return must prove more
+OPEN_WATER_RAD, AFLOAT_M = np.radians(3), 1.2  # this far below any edge in the image, and this low
 STRONG_DB, COMPANIONS = 13.0, 2
 
 
@@ -41,21 +43,30 @@ class Solids:
     def __init__(self) -> None:
         self._past: deque[tuple[float, Array, Array]] = deque(maxlen=PAST_SCANS)
 
-    def judge(self, scan: Cloud, clutter: Array, motion: Motion, water_z: float, boat: BoatSettings) -> Array:
+    def judge(self, scan: Cloud, clutter: Array, motion: Motion, shore: Shore, boat: BoatSettings) -> Array:
         """Whether each return of one new scan is solid. `clutter` is the network's belief in a wave."""
-        candidates = np.flatnonzero(_in_the_way(scan, motion, water_z, boat))
+        candidates = np.flatnonzero(_in_the_way(scan, motion, shore.water_z, boat))
         chosen, stand_in = choose(scan.xyz[candidates], scan.power_db[candidates], MOST_POINTS)
         points, watery = scan[candidates[chosen]], clutter[candidates[chosen]] > WATERY
+        range_m = np.hypot(points.xyz[:, 0], points.xyz[:, 1])
+        afloat = (shore.below_edge(points.xyz) > OPEN_WATER_RAD) & (
+            points.xyz[:, 2] < shore.water_z + AFLOAT_M
+        )
+        # On open water, what seems to lie under the surface is the mirror image of something above.
+        mirrored = afloat & (
+            points.xyz[:, 2] < shore.water_z - 0.5 - range_m * ELEVATION_DOUBT_RAD[motion.has_tilt]
+        )
+        watery |= afloat
         doppler = np.where(np.abs(points.doppler_mps) < FASTEST_MPS, points.doppler_mps, 0)
         places = np.column_stack([apply(motion.fixed_from_level, points.xyz)[:, :2], doppler])
         drifts = np.column_stack(
             [points.rays @ motion.fixed_from_level[:2, :3].T * doppler[:, None], 0 * doppler]
         )
         # Waves are believed only where they look like a floating thing: strong, and several together.
-        plausible = ~watery | ~(points.power_db < STRONG_DB)
+        plausible = ~mirrored & (~watery | ~(points.power_db < STRONG_DB))
         solid = np.zeros(len(scan), bool)
         if plausible.any():
-            reach = SAME_PLACE_M[0] + SAME_PLACE_M[1] * np.hypot(points.xyz[:, 0], points.xyz[:, 1])
+            reach = SAME_PLACE_M[0] + SAME_PLACE_M[1] * range_m
             plausible[plausible] = ~watery[plausible] | (
                 KDTree(places[plausible, :2]).query(places[plausible, :2], [COMPANIONS + 1])[0][:, 0]
                 < 2 * reach[plausible]

@@ -78,11 +78,9 @@ class Surfaces:
         fits = (distance < reach) & ~(error > JOIN_DOPPLER_MPS) & within
         return np.where(fits.any(1), rows[np.arange(len(xy)), fits.argmax(1)], -1)
 
-    def on_track(self, xy: Array, track_ids: Array) -> Array:
-        """Whether each return lies on the known surface of the track given for it."""
-        apart = 1e3  # per id, along a third axis
-        known = KDTree(np.column_stack([self.points["xyz"][:, :2], self.points["track"] * apart]))
-        return known.query(np.column_stack([xy, track_ids * apart]))[0] < 2 * JOIN_M[0]
+    def reassign(self, track_ids: Array, heir_id: int) -> None:
+        """Give the points of some tracks to another, or with 0 to none."""
+        self.points["track"][np.isin(self.points["track"], track_ids)] = heir_id
 
     def add(self, xyz: Array, track_ids: Array, doppler_mps: Array, now_s: float) -> None:
         """Take in new returns; each replaces what was in its cell."""

@@ -6,6 +6,7 @@ from physfusion_ros.sensing.geometry import Array
 
 NEVER = -np.inf
 UNKNOWN = -1  # the class of a track that the network has not named
+IMAGE_FIELDS = ("votes", "score", "aboard", "box", "box_rate", "sightings", "seen_s", "evident_s", "hidden")
 
 
 def blank(count: int, classes: int, width: int) -> Array:

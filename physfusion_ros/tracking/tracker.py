@@ -11,7 +11,7 @@ from physfusion_ros.sensing.cloud import Cloud
 from physfusion_ros.sensing.geometry import Array, apply
 from physfusion_ros.sensing.reckoning import Motion
 from physfusion_ros.sensing.view import View
-from physfusion_ros.tracking import association, kalman
+from physfusion_ros.tracking import association, identity, kalman
 from physfusion_ros.tracking.sightings import Sightings
 from physfusion_ros.tracking.surfaces import Surfaces, clusters, is_moving
 from physfusion_ros.tracking.table import UNKNOWN, blank, classes_of, rows_of
@@ -22,8 +22,8 @@ UNAIDED_S = 1.5  # how long memory may uphold what no single frame shows
 CONFIRMING_SCANS = 3
 MOST_TRACKS = 400
 FIXED_CLASSES, CREW_CLASS = ("pier", "buoy"), "sailor"
+SEEN_SPEED_MPS, HEARD_SPEED_MPS = 0.7, 3.0  # the doubt in a new track's velocity
 AGILITY, FIXED_AGILITY = 0.05, 0.001  # m^2/s^3
-FAR_OFF, MOST_DISPUTES = 25.0, 4
 
 
 class Tracker:
@@ -114,11 +114,17 @@ class Tracker:
         beneath = association.by_returns(
             sightings.owners[claimed], self._on_surfaces(cloud[claimed]), len(sightings), len(self.tracks)
         )
-        # The radar may have been following it already.
-        for index in np.flatnonzero((beneath >= 0) & (craft < 0)):
-            young = rows[index] < 0 or not self.tracks["confirmed"][rows[index]]
-            if young and beneath[index] not in rows and now_s - self.tracks["seen_s"][beneath[index]] > 0.5:
-                rows[index] = beneath[index]
+        # The radar may have been following it already, and is not fooled when two boxes cross.
+        named = classes_of(self.tracks)
+        for index in np.flatnonzero(followed & (beneath >= 0) & (craft < 0)):
+            row, other, kind = rows[index], beneath[index], sightings.classes[index]
+            young = row < 0 or not self.tracks["confirmed"][row] or not self.tracks["scans"][row]
+            if (
+                (young or named[row] != kind == named[other])
+                and named[other] in (kind, UNKNOWN)
+                and other not in rows
+            ):
+                rows[index] = other
         new = followed & (rows < 0)
         rows[new] = self._born(int(new.sum()))
         ids = np.array([self.tracks["id"][row] if row >= 0 else next(self._ids) for row in rows], np.int64)
@@ -137,7 +143,7 @@ class Tracker:
                 places - self.view.fixed_from_camera[:2, 3], sightings.range_sigma_m[guessed], 0.015
             )
             unplaced = ~tracks["placed"][rows[guessed]]
-            kalman.restart(tracks, rows[guessed][unplaced], places[unplaced])
+            kalman.restart(tracks, rows[guessed][unplaced], places[unplaced], SEEN_SPEED_MPS)
             kalman.correct(
                 tracks,
                 rows[guessed],
@@ -181,9 +187,13 @@ class Tracker:
         xyz, rays = apply(motion.fixed_from_level, scan.xyz), scan.rays @ motion.fixed_from_level[:2, :3].T
         claims = rows_of(self.tracks, claimed_by[kept])
         aboard = rows_of(self.tracks, np.append(self.tracks["aboard"], 0)[claims])
-        claims = self._undisputed(np.where(aboard >= 0, aboard, claims), xyz[:, :2])
-        rows = self._on_surfaces(scan)
-        self._absorb(claims, rows)
+        claims, rows, sensor = (
+            np.where(aboard >= 0, aboard, claims),
+            self._on_surfaces(scan),
+            motion.fixed_from_level[:2, 3],
+        )
+        claims = identity.undisputed(self.tracks, self.surfaces, claims, rows, xyz[:, :2], sensor)
+        identity.absorb(self.tracks, self.surfaces, claims, rows)
         # What the camera sees at rest ends where its claims end, or it would grow into the quay beside it.
         bounded = np.isin(rows, claims[claims >= 0]) & ~np.append(is_moving(self.tracks), False)[rows]
         rows = np.where(claims >= 0, claims, np.where(solid & ~bounded, rows, -1))
@@ -193,9 +203,9 @@ class Tracker:
             rows[loose] = self._born(groups.max() + 1)[groups]
         tracks, owned = self.tracks, rows >= 0
         heard, groups = np.unique(rows[owned], return_inverse=True)
-        places, noise = kalman.middles(xyz[owned, :2], groups, len(heard), motion.fixed_from_level[:2, 3])
+        places, noise = kalman.middles(xyz[owned, :2], groups, len(heard), sensor)
         unheard = tracks["scans"][heard] == 0
-        kalman.restart(tracks, heard[unheard], places[unheard])
+        kalman.restart(tracks, heard[unheard], places[unheard], HEARD_SPEED_MPS)
         kalman.correct(
             tracks,
             heard,
@@ -207,34 +217,7 @@ class Tracker:
         tracks["heard_s"][heard] = tracks["placed_s"][heard] = motion.ego.stamp_s
         tracks["confirmed"][heard] |= tracks["scans"][heard] >= CONFIRMING_SCANS
         self.surfaces.add(xyz, np.append(tracks["id"], 0)[rows], scan.doppler_mps, motion.ego.stamp_s)
-
-    def _undisputed(self, claims: Array, xy: Array) -> Array:
-        """The claims without those far from their track; a track contradicted too often starts over."""
-        rows, groups = np.unique(claims[claims >= 0], return_inverse=True)
-        tracks, checked = self.tracks, self.tracks["scans"][rows] > 0
-        places, noise = kalman.middles(
-            xy[claims >= 0], groups, len(rows), self._motion.fixed_from_level[:2, 3]
-        )
-        far = checked & (kalman.surprise(tracks[rows], places, noise + np.eye(2)) > FAR_OFF)
-        if far.any():  # the far end of a long hull is no contradiction
-            far &= ~np.isin(rows, claims[self.surfaces.on_track(xy, np.append(tracks["id"], -1)[claims])])
-        tracks["disputes"][rows] = (tracks["disputes"][rows] + 1) * far
-        wrong = rows[tracks["disputes"][rows] > np.minimum(tracks["scans"][rows], MOST_DISPUTES)]
-        tracks["scans"][wrong] = tracks["disputes"][wrong] = 0
-        self.surfaces.points["track"][np.isin(self.surfaces.points["track"], tracks["id"][wrong])] = 0
-        return np.where(np.isin(claims, np.setdiff1d(rows[far], wrong)), -1, claims)
-
-    def _absorb(self, claims: Array, rows: Array) -> None:
-        """Merge each nameless track into the named one that claims most of its new returns."""
-        tracks = self.tracks
-        taken = (claims >= 0) & (rows >= 0) & np.append(classes_of(tracks) == UNKNOWN, False)[rows]
-        for row in np.unique(rows[taken]):
-            if taken[rows == row].mean() > 0.5:
-                heir = claims[taken & (rows == row)][0]
-                self.surfaces.points["track"][self.surfaces.points["track"] == tracks["id"][row]] = tracks[
-                    "id"
-                ][heir]
-                tracks["heard_s"][row], rows[rows == row] = -np.inf, heir
+        identity.merge_twins(tracks, self.surfaces, motion.ego.stamp_s, sensor)
 
     def prune(self, coast_s: float) -> None:
         """End the tracks that nothing has measured for too long."""
