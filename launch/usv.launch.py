@@ -9,6 +9,7 @@ from launch.events.process import ProcessExited
 from launch_ros.actions import Node
 
 from launch import LaunchContext, LaunchDescription
+from physfusion_ros.environment import for_large_images
 
 PACKAGE = "physfusion_ros"
 BAD_SETUP = 2  # the exit status for bad parameters or weights, which a restart cannot mend
@@ -21,8 +22,6 @@ TOPICS = {
     "gps_topic": "gps/fix",
 }
 BAG_INPUTS = dict(zip(TOPICS, ("camera", "camera_info", "radar", "odometry", "imu", "gps"), strict=True))
-# Without these, glibc maps and unmaps memory for every image.
-ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": "33554432", "MALLOC_TRIM_THRESHOLD_": "268435456"}
 FLAG = ["true", "false", "True", "False"]
 
 
@@ -45,7 +44,8 @@ def _restarting(essential: bool, **description: object) -> Node:
 def _programs(context: LaunchContext) -> list[Node]:
     given = context.launch_configurations
     simulated, guarded = given["use_sim_time"].lower() == "true", given["watchdog"].lower() != "false"
-    shared, clock = {"namespace": given["namespace"] or None}, {"use_sim_time": simulated}
+    shared = {"namespace": given["namespace"] or None, "additional_env": for_large_images(os.environ)}
+    clock = {"use_sim_time": simulated}
     topics = {BAG_INPUTS[name]: given[name] for name, usual in TOPICS.items() if given[name] != usual}
     files = [Path(given["params_file"]).expanduser()] if given["params_file"] else []
     if files and not files[0].is_file():  # launch_ros would only warn, and run on the defaults
@@ -59,7 +59,6 @@ def _programs(context: LaunchContext) -> list[Node]:
             not guarded,  # the watchdog must outlive it, to hold the boat
             executable="physfusion_node",
             parameters=[*map(str, files), parameters],
-            additional_env={name: value for name, value in ALLOCATOR.items() if name not in os.environ},
             **shared,
         )
     ]

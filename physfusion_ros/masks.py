@@ -48,7 +48,9 @@ def free_space(result: Result, own_boat: tuple[float, ...] = ()) -> Array:
     """FREE on free water, WATERLINE along its edge, else 0."""
     logits, (width, height) = result.outputs.semantic, result.view.size
     lead = (logits[-1] - logits[:-1].max(0)).clip(-8, 8) * 15 + 128
-    wide = cv2.resize(_unwarped(result, lead, (lead.shape[1], height)).astype(np.uint8), (width, height))
+    wide = cv2.resize(
+        _unwarped(result, lead, (lead.shape[1], len(lead) * 4)).astype(np.uint8), (width, height)
+    )
     water = cv2.threshold(wide, 127, FREE, cv2.THRESH_BINARY, dst=wide)[1]
     edged: Array = cv2.dilate(water, np.ones((3, 3), np.uint8))
     edged &= WATERLINE

@@ -6,18 +6,13 @@ from scenes import harbour, write_folder
 
 from physfusion_ros.cli.main import main
 from physfusion_ros.datasets.bag_writer import write_inputs
+from physfusion_ros.environment import private_domain
 from physfusion_ros.pipeline import Pipeline
 from physfusion_ros.settings import Settings
 from physfusion_ros.simulation.recording import record
 
 # DDS stays on this machine, in a domain of its own; a wrong type in a message field raises.
-os.environ.update(
-    {"ROS_LOCALHOST_ONLY": "1"}
-    if os.environ.get("ROS_DISTRO") == "humble"
-    else {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_STATIC_PEERS": ""},
-    ROS_DOMAIN_ID=str(30 + os.getpid() % 70),
-    ROS_PYTHON_CHECK_FIELDS="1",
-)
+os.environ.update(private_domain(), ROS_PYTHON_CHECK_FIELDS="1")
 
 
 @pytest.fixture(scope="session")

@@ -26,7 +26,10 @@ ROOT = Path(__file__).parent.parent
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_loads_no_torch(command):
-    code = "import atexit, sys; atexit.register(lambda: print('torch' in sys.modules)); import physfusion_ros.__main__"
+    code = (
+        "import atexit, sys; atexit.register(lambda: print('torch' in sys.modules)); "
+        "import physfusion_ros.__main__"
+    )
     assert (
         subprocess.check_output([sys.executable, "-c", code, command, "-h"], text=True).split()[-1] == "False"
     )

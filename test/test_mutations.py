@@ -8,8 +8,8 @@ import faulthandler
 import os
 import resource
 import shutil
-from pathlib import Path
 from dataclasses import fields, is_dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pytest

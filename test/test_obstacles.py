@@ -39,13 +39,13 @@ def test_a_wall_is_an_unknown_obstacle_at_its_nearest_surface(pipeline):
 
 
 def test_a_buoy_that_is_rounded_stays_for_the_stated_time(pipeline):
-    pipeline.settings = changed(pipeline.settings, {"tracking.obstacle_memory_s": 6})
+    pipeline.settings = changed(pipeline.settings, {"tracking.obstacle_memory_s": 3})
     voyage = rounding(0)
-    passed = sail(pipeline, voyage, 18)
+    passed = sail(pipeline, voyage, 15)
     places = {t: truth(voyage, t)[0].position_m for t in passed}
     left_s = next(t for t, (x, y) in places.items() if np.degrees(np.arctan2(y, x)) > 60)
-    assert all(distance_m(passed[t], places[t]) < 1.5 for t in passed if 0.5 < t < left_s + 4)
-    assert distance_m(passed[round(left_s + 7, 1)], places[round(left_s + 7, 1)]) > 5
+    assert all(distance_m(passed[t], places[t]) < 1.5 for t in passed if 0.5 < t < left_s + 1.5)
+    assert distance_m(passed[round(left_s + 3.5, 1)], places[round(left_s + 3.5, 1)]) > 5
     speeds = [x.kinematics.speed_mps for t in passed if 3 < t < left_s for x in passed[t].tracks]
     assert np.median(speeds) < 0.2
 

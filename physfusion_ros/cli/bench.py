@@ -1,7 +1,9 @@
 """physfusion bench"""
 
 import argparse
+import os
 import resource
+import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,9 +16,12 @@ from physfusion_ros import peers
 from physfusion_ros.bench import contestants
 from physfusion_ros.bench.contestants import MEDIUM, NANO, NANO_EXPORTED, NETWORK, WHOLE, Contestant
 from physfusion_ros.datasets.waterscenes import WaterScenes
+from physfusion_ros.environment import for_large_images, private_domain
+from physfusion_ros.errors import InputError
 from physfusion_ros.options import add_settings, settings_from, whole
 from physfusion_ros.pipeline import Pipeline
 from physfusion_ros.runtime.sessions import thread_count
+from physfusion_ros.settings import Settings
 from physfusion_ros.simulation.dataset import write_view
 from physfusion_ros.simulation.voyage import traffic
 
@@ -34,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--frames", type=whole, default=200, help="timed frames for each contestant (default: %(default)s)"
     )
     parser.add_argument("--no-peers", action="store_true", help="time the pipeline alone")
+    parser.add_argument("--dds", action="store_true", help="time the node over DDS, at 30 frames a second")
     add_settings(parser)
 
 
@@ -48,9 +54,27 @@ def _race(field: Sequence[Contestant], frames: int) -> dict[str, list[float]]:
     return seconds
 
 
+def _through_dds(arguments: argparse.Namespace, settings: Settings) -> None:
+    try:
+        from physfusion_ros.ros.race import race
+    except ImportError as error:
+        raise InputError(f"--dds needs a sourced ROS 2 ({error})") from None
+    if arguments.dataset:
+        raise InputError("--dds sends simulated frames, and takes no dataset")
+    os.environ.update(private_domain())
+    if wanted := for_large_images(os.environ):  # the allocator reads its settings only at the start
+        os.execve(
+            sys.executable, [sys.executable, "-m", "physfusion_ros", *sys.argv[1:]], os.environ | wanted
+        )
+    race(settings, max(arguments.frames, 1) / 30, not arguments.no_peers)
+
+
 def run(arguments: argparse.Namespace) -> None:
     """Print the table."""
     settings = settings_from(arguments)
+    if arguments.dds:
+        _through_dds(arguments, settings)
+        return
     with tempfile.TemporaryDirectory() as scratch:
         if arguments.dataset is None:
             voyage = traffic(0)

@@ -46,6 +46,21 @@ def compressed_image(stamp_s: float, data: bytes, kind: str) -> Any:
     return make("sensor_msgs/CompressedImage", header(stamp_s, CAMERA), kind, np.frombuffer(data, np.uint8))
 
 
+def raw_image(stamp_s: float, rgb: Array) -> Any:
+    """A bgr8 image."""
+    height, width = rgb.shape[:2]
+    return make(
+        "sensor_msgs/Image",
+        header(stamp_s, CAMERA),
+        height,
+        width,
+        "bgr8",
+        0,
+        3 * width,
+        rgb[..., ::-1].ravel(),
+    )
+
+
 def camera_info(stamp_s: float, camera: Camera) -> Any:
     """A pinhole camera's intrinsics."""
     matrices = (

@@ -54,15 +54,11 @@ def folder_frame(
     navigation: Navigation | None = None,
 ) -> Frame:
     """One frame of a WaterScenes folder."""
-    picture, heard = read_picture(dataset.images[frame_id], width), dataset.radar(frame_id, stamp_s)
-    ego = navigation.ego(frame_id, stamp_s) if navigation else None
-    return Frame(
-        stamp_s,
-        picture,
-        (heard[0],) if heard else (),
-        dataset.rig(frame_id, picture.width, picture.height),
-        ego,
-    )
+    with ThreadPoolExecutor(1) as pool:
+        decoding = pool.submit(read_picture, dataset.images[frame_id], width)
+        rig, heard = dataset.rig(frame_id, *dataset.size(frame_id)), dataset.radar(frame_id, stamp_s)
+        ego = navigation.ego(frame_id, stamp_s) if navigation else None
+        return Frame(stamp_s, decoding.result(), (heard[0],) if heard else (), rig, ego)
 
 
 def paired(messages: Iterable[Timed], intake: Intake) -> Iterator[Paired]:

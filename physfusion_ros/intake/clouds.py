@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from physfusion_ros.errors import InputError
+from physfusion_ros.intake.fields import rows_of
 from physfusion_ros.sensing.frame import Scan
 from physfusion_ros.sensing.geometry import Array
 from physfusion_ros.settings import RadarSettings
@@ -131,9 +132,9 @@ def read_points(message: Any) -> Array:
         )
         if not width * height:
             return np.zeros(0, point)
-        return np.ndarray(
-            (height, width), point, message.data, strides=(max(message.row_step, width * step), step)
-        ).reshape(-1)
+        if any(field.offset >= step for field in fields.values()):
+            raise ValueError
+        return rows_of(message.data, height, width * step, message.row_step).view(point).reshape(-1)
     except (ValueError, TypeError, OverflowError):
         raise InputError(
             f"the cloud's fields, point_step {step} and size {width}x{height} do not fit its "

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial.transform import Rotation
 
 from physfusion_ros.errors import InputError
@@ -35,3 +36,10 @@ def rotation(value: Any) -> Array:
     if not (np.abs(xyzw) < 2).all() or not 0.5 < xyzw @ xyzw < 2:
         raise InputError("an orientation is not a unit quaternion")
     return Rotation.from_quat(xyzw).as_matrix()
+
+
+def rows_of(data: Any, count: int, length: int, step: int) -> Array:
+    """A view [count, length] of bytes whose rows are padded to `step`; ValueError if they are too few."""
+    return sliding_window_view(np.frombuffer(data, np.uint8), length)[:: max(step, length)][:count].reshape(
+        count, length
+    )

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from physfusion_ros.errors import InputError
+from physfusion_ros.intake.fields import rows_of
 from physfusion_ros.sensing.frame import Camera, Picture
 from physfusion_ros.sensing.geometry import Array
 from physfusion_ros.sensing.images import check_size, decode
@@ -50,11 +51,8 @@ def read_image(message: Any, width: int | None) -> Picture:
         )
     channels, depth, conversion = ENCODINGS[encoding]
     try:
-        kind, strides = (
-            f"{'<>'[bool(message.is_bigendian)]}u{depth}",
-            (max(message.step, columns * channels * depth), channels * depth, depth),
-        )
-        pixels: Array = np.ndarray((rows, columns, channels), kind, message.data, strides=strides)
+        pixels = rows_of(message.data, rows, columns * channels * depth, message.step)
+        pixels = pixels.view(f"{'<>'[bool(message.is_bigendian)]}u{depth}").reshape(rows, columns, channels)
         pixels = _eight_bits(pixels) if depth == 2 else pixels
         if width and width < columns and channels != 2 and not encoding.startswith("bayer"):
             pixels = scaled(pixels, canvas_size(width))

@@ -2,8 +2,6 @@
 
 import argparse
 import os
-import signal
-import subprocess
 import sys
 import tempfile
 import time
@@ -19,12 +17,13 @@ from physfusion_ros.datasets.bag_writer import new_bag, write_inputs
 from physfusion_ros.datasets.bags import Bag, is_bag
 from physfusion_ros.datasets.replay import replay
 from physfusion_ros.datasets.waterscenes import WaterScenes
+from physfusion_ros.environment import private_domain
 from physfusion_ros.errors import InputError
 from physfusion_ros.files import unused
 from physfusion_ros.options import add_topic, positive
 from physfusion_ros.ros.player import Player
 from physfusion_ros.ros.recorder import Recorder, output_types
-from physfusion_ros.ros.running import run
+from physfusion_ros.ros.running import child, run
 from physfusion_ros.schema import parse
 from physfusion_ros.settings import Settings, read_parameters
 from physfusion_ros.simulation.recording import record
@@ -47,14 +46,6 @@ def _bag_of(arguments: argparse.Namespace, scratch: Path) -> Path:
     return scratch
 
 
-def _stop(process: subprocess.Popen[bytes]) -> None:
-    process.send_signal(signal.SIGINT)
-    try:
-        process.wait(5)
-    except subprocess.TimeoutExpired:
-        process.kill()
-
-
 def _demo(arguments: argparse.Namespace) -> None:
     video_path, bag_path = unused(arguments.out / "annotated.mp4"), unused(arguments.out / "output")
     settings = parse(Settings, read_parameters(arguments.params_file) if arguments.params_file else {})
@@ -66,8 +57,7 @@ def _demo(arguments: argparse.Namespace) -> None:
         )
         options = ["--params-file", str(arguments.params_file)] if arguments.params_file else []
         options += [x for name in settings.topics.given for x in ("-p", f"topics.{name}:=''")]
-        process = subprocess.Popen(["physfusion_node", "--ros-args", *options], start_new_session=True)
-        stack.callback(_stop, process)
+        process = stack.enter_context(child(["physfusion_node", "--ros-args", *options]))
         pacer = "camera" if "camera" in bag.inputs.values() else "radar"
         total = bag.count(pacer)
         node, executor = Node("physfusion_demo"), SingleThreadedExecutor()
@@ -124,12 +114,7 @@ def main() -> int:
     parser.add_argument("--params-file", type=Path, help="the node's parameter file")
     add_topic(parser)
     arguments = parser.parse_args()
-    local = (
-        {"ROS_LOCALHOST_ONLY": "1"}
-        if os.environ.get("ROS_DISTRO") == "humble"
-        else {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_STATIC_PEERS": ""}
-    )
-    os.environ.update(local, ROS_DOMAIN_ID=str(30 + os.getpid() % 70))
+    os.environ.update(private_domain())
     return run("demo", lambda: _demo(arguments))
 
 

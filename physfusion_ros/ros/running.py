@@ -1,7 +1,10 @@
 """Starting and stopping a ROS program."""
 
+import signal
+import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import rclpy
 from rclpy.executors import ExternalShutdownException
@@ -32,3 +35,18 @@ def run(name: str, body: Callable[[], None]) -> int:
     finally:
         rclpy.try_shutdown()
     return 0
+
+
+@contextmanager
+def child(command: Sequence[str], quiet: bool = False) -> Iterator[subprocess.Popen[bytes]]:
+    """A program that runs for the length of the block."""
+    output = subprocess.DEVNULL if quiet else None
+    with subprocess.Popen(command, stdout=output, stderr=output, start_new_session=True) as process:
+        try:
+            yield process
+        finally:
+            process.send_signal(signal.SIGINT)
+            try:
+                process.wait(5)
+            except subprocess.TimeoutExpired:
+                process.kill()

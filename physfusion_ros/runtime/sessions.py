@@ -14,6 +14,7 @@ from physfusion_ros.sensing.geometry import Array
 from physfusion_ros.settings import RuntimeSettings
 
 MOST_THREADS = 4
+PARTS = ("radar", "image", "queries")
 NVIDIA_DEVICES = (Path("/dev/nvidiactl"), Path("/dev/nvhost-gpu"), Path("/dev/nvgpu"))
 PROVIDERS = {
     "cpu": "CPUExecutionProvider",
@@ -49,34 +50,32 @@ class OpenVinoSession:
     """The graph in three parts, so that the convolutions alone can run in 16 bits."""
 
     def __init__(self, weights: Weights, half: bool, threads: int) -> None:
-        core, self._parts = import_openvino().Core(), []
-        for index, graph in enumerate(exported(weights, "radar", "image", "queries")):
+        core, self._requests, tensors = import_openvino().Core(), [], {}
+        for part, graph in zip(PARTS, exported(weights, *PARTS), strict=True):
             model = core.compile_model(
-                core.read_model(graph), "CPU", openvino_options(half and index == 1, threads)
+                core.read_model(graph), "CPU", openvino_options(half and part == "image", threads)
             )
-            self._parts.append(
-                (
-                    model.create_infer_request(),
-                    [x.any_name for x in model.inputs],
-                    [x.names for x in model.outputs],
+            self._requests.append(request := model.create_infer_request())
+            # The parts share their tensors, so a call copies nothing between them.
+            for port in (*model.inputs, *model.outputs):
+                shared = next(
+                    (tensors[name] for name in port.names if name in tensors), request.get_tensor(port)
                 )
-            )
-            if index == 1:
+                request.set_tensor(port, shared)
+                tensors |= dict.fromkeys(port.names, shared)
+            if part == "image":
                 self.name = (
                     f"OpenVINO on cpu, {model.get_property('INFERENCE_PRECISION_HINT').get_type_name()}"
                 )
+        self._arrays = {name: tensor.data for name, tensor in tensors.items()}
 
     def __call__(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         """Run on a batch of one. The arrays are valid until the next call."""
-        values = dict(inputs)
-        for request, takes, gives in self._parts:
-            results = request.infer([values[name] for name in takes], share_inputs=True, share_outputs=True)
-            values.update(
-                (name, result)
-                for names, result in zip(gives, results.to_tuple(), strict=True)
-                for name in names
-            )
-        return values
+        for name in inputs.keys() & self._arrays.keys():
+            self._arrays[name][...] = inputs[name]
+        for request in self._requests:
+            request.infer(share_outputs=True)
+        return self._arrays
 
 
 class OnnxRuntimeSession:

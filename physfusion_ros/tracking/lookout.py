@@ -9,7 +9,7 @@ from physfusion_ros.sensing.geometry import Array, apply, yaw_of
 from physfusion_ros.sensing.view import View
 from physfusion_ros.settings import Settings
 from physfusion_ros.tracking.shore import Shore
-from physfusion_ros.tracking.solids import OPEN_WATER_RAD, Solids
+from physfusion_ros.tracking.solids import Solids
 from physfusion_ros.tracking.surfaces import HOLD_S
 from physfusion_ros.tracking.tracker import Tracker
 
@@ -57,17 +57,12 @@ class Lookout:
                 stamp_s,
             )
             own = np.flatnonzero(cloud.stamp_s == stamp_s)
-            solid = np.zeros(len(cloud), bool)
-            solid[own] = self._solids.judge(cloud[own], clutter[own], motion, shore, settings.boat)
-            own = _nearest_in_each_cell(cloud.xyz, own[solid[own] | (claimed_by[own] > 0)])
-            scan = cloud[own]
+            scan, claims = cloud[own], claimed_by[own]
+            solid, rise_m = self._solids.judge(scan, clutter[own], motion, shore, settings.boat)
+            scan.xyz[:, 2] += rise_m
             scan.doppler_mps[np.abs(scan.doppler_mps) > FASTEST_MPS] = np.nan
-            # Elevation is coarse: a solid return just under an edge in the image comes from that edge.
-            below_rad = shore.below_edge(scan.xyz)
-            scan.xyz[:, 2] += np.where(below_rad < OPEN_WATER_RAD, below_rad, 0) * np.hypot(
-                *scan.xyz[:, :2].T
-            )
-            self._tracker.hear(scan, claimed_by[own], solid[own])
+            kept = _nearest_in_each_cell(scan.xyz, np.flatnonzero(solid | (claims > 0)))
+            self._tracker.hear(scan[kept], claims[kept], solid[kept])
 
         surfaces, hold_s, sectors = self._tracker.surfaces, max(HOLD_S, 2.5 * self._period_s), []
         in_view = np.zeros(len(surfaces.points), bool)

@@ -1,6 +1,5 @@
 """Free water in the image: it judges the returns that lie on it, and its edge is an obstacle."""
 
-import cv2
 import numpy as np
 from scipy.ndimage import median_filter, minimum_filter1d
 
@@ -18,6 +17,7 @@ class Shore:
 
     def __init__(self, semantic: Array | None, view: View, water_z: float) -> None:
         self._view, self.water_z = view, water_z
+        self.eye_height_m = view.level_from_camera[2, 3] - water_z
         self._lead = None if semantic is None or view.camera is None else semantic[-1] - semantic[:-1].max(0)
 
     def below_edge(self, xyz: Array) -> Array:
@@ -26,13 +26,13 @@ class Shore:
         if lead is None or view.camera is None:
             return np.zeros(len(xyz))
         stride, uv = view.warp.size[1] / len(lead), np.nan_to_num(view.pixels(xyz), nan=-1)
-        dry_rows = np.maximum.accumulate((lead <= 0) * np.arange(len(lead))[:, None])
         cells = view.warp.forward(uv) / stride
         column, row = cells.astype(int).clip(0, np.subtract(lead.shape[::-1], 1)).T
-        edge = view.warp.backward(np.column_stack([column, dry_rows[row, column] - 0.25]) * stride)[:, 1]
-        wet = ((uv >= 0) & (uv < view.size)).all(1) & (
-            cv2.dilate(lead, np.ones((2, 1)), anchor=(0, 0))[row, column] > 0
-        )
+        rows = np.arange(len(lead), dtype=np.int16)[:, None]
+        dry_row = ((lead <= 0)[:, column] * rows * (rows <= row)).max(0)
+        edge = view.warp.backward(np.column_stack([column, dry_row - 0.25]) * stride)[:, 1]
+        # The last cell that is not water may be partly so.
+        wet = ((uv >= 0) & (uv < view.size)).all(1) & (lead[np.minimum(row + 1, len(lead) - 1), column] > 0)
         return wet * np.maximum(uv[:, 1] - edge, 0) / view.camera.matrix[1, 1]
 
     def _far_edge(self, lead: Array) -> Array:

@@ -10,7 +10,7 @@ from physfusion_ros.sensing.cloud import Cloud
 from physfusion_ros.sensing.geometry import Array, overlaps
 from physfusion_ros.sensing.view import Shown, View
 
-DUPLICATE_IOU = 0.7
+DUPLICATE_IOU = 0.6
 LEAST_CLAIM, SURE_CLAIM = 0.2, 0.4
 # The doubt in a pixel's depression below the horizon, with and without a measured attitude.
 PITCH_DOUBT_RAD = {True: np.radians(0.5), False: np.radians(3.5)}

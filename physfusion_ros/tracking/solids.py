@@ -20,6 +20,7 @@ ELEVATION_DOUBT_RAD = {True: np.radians(0.5), False: np.radians(4.0)}  # with an
 WAKE_LENGTH_M, WAKE_HEIGHT_M, WAKE_SPREAD = 15.0, 0.4, np.tan(np.radians(20))
 WATERY = 0.5  # the network's belief in wave clutter, above which a return must prove more
 OPEN_WATER_RAD, AFLOAT_M = np.radians(3), 1.2  # this far below any edge in the image, and this low
+MIRRORED_M = 0.7
 STRONG_DB, COMPANIONS = 13.0, 2
 
 
@@ -43,19 +44,25 @@ class Solids:
     def __init__(self) -> None:
         self._past: deque[tuple[float, Array, Array]] = deque(maxlen=PAST_SCANS)
 
-    def judge(self, scan: Cloud, clutter: Array, motion: Motion, shore: Shore, boat: BoatSettings) -> Array:
-        """Whether each return of one new scan is solid. `clutter` is the network's belief in a wave."""
+    def judge(
+        self, scan: Cloud, clutter: Array, motion: Motion, shore: Shore, boat: BoatSettings
+    ) -> tuple[Array, Array]:
+        """Whether each return of one new scan is solid, and how far it should rise, m.
+
+        `clutter` is the network's belief that a return is a wave.
+        """
         candidates = np.flatnonzero(_in_the_way(scan, motion, shore.water_z, boat))
         chosen, stand_in = choose(scan.xyz[candidates], scan.power_db[candidates], MOST_POINTS)
         points, watery = scan[candidates[chosen]], clutter[candidates[chosen]] > WATERY
         range_m = np.hypot(points.xyz[:, 0], points.xyz[:, 1])
-        afloat = (shore.below_edge(points.xyz) > OPEN_WATER_RAD) & (
-            points.xyz[:, 2] < shore.water_z + AFLOAT_M
-        )
+        below_rad, rise_m = shore.below_edge(points.xyz), np.zeros(len(scan))
+        # Elevation is coarse: a return just under an edge in the image comes from that edge.
+        rise_m[candidates] = (below_rad * (below_rad <= OPEN_WATER_RAD) * range_m)[stand_in]
+        afloat = (below_rad > OPEN_WATER_RAD) & (points.xyz[:, 2] < shore.water_z + AFLOAT_M)
         # On open water, what seems to lie under the surface is the mirror image of something above.
-        mirrored = afloat & (
-            points.xyz[:, 2] < shore.water_z - 0.5 - range_m * ELEVATION_DOUBT_RAD[motion.has_tilt]
-        )
+        # No edge lies above the horizon, so this depth needs no attitude.
+        depth_m = np.minimum(below_rad * range_m - shore.eye_height_m, shore.water_z - points.xyz[:, 2])
+        mirrored = afloat & (depth_m > MIRRORED_M)
         watery |= afloat
         doppler = np.where(np.abs(points.doppler_mps) < FASTEST_MPS, points.doppler_mps, 0)
         places = np.column_stack([apply(motion.fixed_from_level, points.xyz)[:, :2], doppler])
@@ -77,7 +84,7 @@ class Solids:
             ) >= min(NEEDED_SCANS, len(self._past))
             solid[candidates] = steady[stand_in]
         self._past.append((motion.ego.stamp_s, places[plausible], drifts[plausible]))
-        return solid
+        return solid, rise_m
 
     def _scans_with_a_return(self, places: Array, reach: Array, now_s: float) -> Array:
         count = np.zeros(len(places), int)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
+from scipy.spatial import cKDTree
 
 from physfusion_ros.sensing.geometry import Array
 from physfusion_ros.tracking.table import rows_of
@@ -30,8 +30,14 @@ def is_moving(tracks: Array) -> Array:
 
 def clusters(xy: Array, doppler_mps: Array, range_m: Array) -> Array:
     """A group number for each return."""
-    reach = JOIN_M[0] + JOIN_M[1] * range_m
-    a, b = KDTree(xy).query_pairs(reach.max(), output_type="ndarray").T
+    cells = np.rint(np.column_stack([xy / JOIN_M[0] * 1.5, np.nan_to_num(doppler_mps) * 2])) @ (
+        1,
+        2**14,
+        2**28,
+    )
+    _, first, cell = np.unique(cells, return_index=True, return_inverse=True)
+    xy, doppler_mps, reach = xy[first], doppler_mps[first], JOIN_M[0] + JOIN_M[1] * range_m[first]
+    a, b = cKDTree(xy).query_pairs(reach.max(), output_type="ndarray").T
     tiles = np.where(np.abs(doppler_mps[:, None]) > MOVING_MPS, 0, xy // LARGEST_FIXED_M)
     joined = (np.hypot(*(xy[a] - xy[b]).T) < reach[a]) & ~(
         np.abs(doppler_mps[a] - doppler_mps[b]) > JOIN_DOPPLER_MPS
@@ -44,7 +50,7 @@ def clusters(xy: Array, doppler_mps: Array, range_m: Array) -> Array:
         )
         > 0
     )
-    return np.unique(groups + 1j * large[groups] * (tiles @ (1, 1e5)), return_inverse=True)[1]
+    return np.unique(groups + 1j * large[groups] * (tiles @ (1, 1e5)), return_inverse=True)[1][cell]
 
 
 class Surfaces:
@@ -65,7 +71,7 @@ class Surfaces:
         known = np.flatnonzero(rows >= 0)
         if not len(known) or not len(xy):
             return np.full(len(xy), -1)
-        distance, index = KDTree(self.points["xyz"][known, :2]).query(xy, 4)
+        distance, index = cKDTree(self.points["xyz"][known, :2], balanced_tree=False).query(xy, 4)
         rows = np.append(rows[known], 0)[index]
         error = np.abs(doppler_mps[:, None] - (rays[:, None] * tracks["state"][rows, 2:]).sum(-1))
         # A long moving hull is heard in patches, which its Doppler ties together.

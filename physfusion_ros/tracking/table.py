@@ -54,14 +54,17 @@ def rows_of(tracks: Array, ids: Array) -> Array:
 
 def sums(values: Array, groups: Array, count: int) -> Array:
     """The sum of values [N, ...] in each of `count` groups."""
-    totals = np.zeros((count, *values.shape[1:]))
-    np.add.at(totals, groups, values)
-    return totals
+    width = int(np.prod(values.shape[1:]))
+    cells = (groups[:, None] * width + np.arange(width)).ravel()
+    return np.bincount(cells, values.ravel(), count * width).reshape(count, *values.shape[1:])
 
 
 def spans(values: Array, groups: Array, count: int) -> tuple[Array, Array]:
-    """The least and greatest of values [N, ...] in each group; infinite for an empty one."""
-    low, high = np.full((count, *values.shape[1:]), np.inf), np.full((count, *values.shape[1:]), -np.inf)
+    """The least and greatest of values [N] or [N, K] in each group; infinite for an empty one."""
+    if values.ndim > 1:  # NumPy is fast at this only in one dimension
+        lows, highs = zip(*(spans(column, groups, count) for column in values.T), strict=True)
+        return np.column_stack(lows), np.column_stack(highs)
+    low, high = np.full(count, np.inf), np.full(count, -np.inf)
     np.minimum.at(low, groups, values)
     np.maximum.at(high, groups, values)
     return low, high

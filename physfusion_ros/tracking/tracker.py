@@ -179,13 +179,12 @@ class Tracker:
         )
 
     def hear(self, scan: Cloud, claimed_by: Array, solid: Array) -> None:
-        """Take in one new scan. `claimed_by` holds the id of the sighting that claims each return, or 0."""
-        kept = solid | (claimed_by > 0)
-        if not kept.any():
+        """Take in a scan's solid or claimed returns. `claimed_by` holds a sighting's id, or 0."""
+        if not len(scan):
             return
-        scan, solid, motion = scan[kept], solid[kept], self._motion
+        motion = self._motion
         xyz, rays = apply(motion.fixed_from_level, scan.xyz), scan.rays @ motion.fixed_from_level[:2, :3].T
-        claims = rows_of(self.tracks, claimed_by[kept])
+        claims = rows_of(self.tracks, claimed_by)
         aboard = rows_of(self.tracks, np.append(self.tracks["aboard"], 0)[claims])
         claims, rows, sensor = (
             np.where(aboard >= 0, aboard, claims),
