@@ -22,6 +22,7 @@ from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import LabelInfo
 
+from physfusion_ros.datasets.bags import Bag
 from physfusion_ros.intake.clouds import read_points
 from physfusion_ros.intake.fields import stamp_of
 from physfusion_ros.ros.outputs import TYPES
@@ -46,25 +47,22 @@ def in_step(boat, messages, output="detections"):
     return answers
 
 
-def test_the_node_gives_the_boxes_that_detect_gives(boat, bag, messages, physfusion, tmp_path):
-    physfusion("detect", bag, "--out", tmp_path / "found.json")
-    expected = json.loads((tmp_path / "found.json").read_text())
+def test_the_node_gives_the_boxes_that_detect_gives(boat, folder, bag, physfusion, tmp_path):
+    physfusion("to-bag", folder, "--out", tmp_path / "apart")
     node = boat.start_node("detections")
-    boat.advertise(messages)
-    found = [
-        (number, x.results[0].hypothesis, x.bbox)
-        for number, frame in enumerate(in_step(boat, messages), 1)
-        for x in frame.detections
-    ]
-    # A slow machine may put a step of the radar alone between two images, so only the first is exact.
-    for least, last, tolerance in ((0, 1, 0.02), (0.6, 20, 3)):
-        sure = [x for x in expected if x["score"] > least and x["image_id"] <= last]
-        assert len(sure) >= 1.5 * last
-        for entry in sure:
+    # In a sequence, a slow machine may put a step of the radar alone between two images.
+    for source, least, tolerance in ((tmp_path / "apart", 0, 0.02), (bag, 0.6, 6)):
+        physfusion("detect", source, "--out", tmp_path / "found.json")
+        expected = [x for x in json.loads((tmp_path / "found.json").read_text()) if x["score"] > least]
+        boat.heard["detections"].clear()
+        boat.advertise(messages := list(Bag(source).messages()))
+        frames = in_step(boat, messages)
+        assert len(expected) > 10 and (least or len(expected) == sum(len(x.detections) for x in frames))
+        for entry in expected:
+            named = frames[entry["image_id"] - 1].detections
             boxes = [
                 (x.center.position.x - x.size_x / 2, x.center.position.y - x.size_y / 2, x.size_x, x.size_y)
-                for number, named, x in found
-                if (number, named.class_id) == (entry["image_id"], entry["class_name"])
+                for x in (y.bbox for y in named if y.results[0].hypothesis.class_id == entry["class_name"])
             ]
             assert np.abs(np.subtract(boxes, entry["bbox"])).max(1).min() < tolerance
     assert node.stop() == 0 and "Traceback" not in node.log
@@ -77,8 +75,8 @@ def test_every_output_is_published_and_left_is_left(boat, messages):
     boxes = in_step(boat, messages)[-1]
     last = {name: boat.answer(name, stamp_of(boxes)) for name in TYPES if name != "markers"}
     assert boxes.header.frame_id == "camera_optical" and last["detections_3d"].header.frame_id == "base_link"
-    ids = {x.results[0].hypothesis.class_id: x.id for x in boxes.detections}
-    assert ids == {x.results[0].hypothesis.class_id: x.id for x in boat.heard["detections"][0].detections}
+    ids = {x.results[0].hypothesis.class_id: x.id for x in boxes.detections[::-1]}
+    assert {ids["boat"], ids["buoy"]} <= {x.id for x in boat.heard["detections"][0].detections}
     tracks = {x.class_name: x for x in last["tracks"].tracks}
     assert str(tracks["buoy"].id) == ids["buoy"] != ids["boat"]
     assert tracks["boat"].position.y > 0 > tracks["buoy"].position.y

@@ -86,7 +86,6 @@ def test_a_bad_message_is_named_and_poisons_nothing(boat, moment, clean, change,
 
     def send():
         for _ in range(2):
-            moment.rgb[0, 0] += 1  # or the camera is frozen
             boat.play(moment.messages(next(STAMPS), **change(moment)))
             time.sleep(0.15)
 

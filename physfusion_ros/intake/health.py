@@ -36,7 +36,11 @@ def _stream_fault(intake: Intake, name: str, now_s: float) -> str:
             else f"nothing has come on {TOPICS[name]}; remap it to the {name}'s topic"
         )
         return vitals.recent_problem(now_s) or gone
-    return f"the {name} only repeats the same data; restart its driver" if vitals.frozen(now_s) else ""
+    if name == "camera" and intake.blank:
+        return "the image is black or blinded; check the lens and the exposure"
+    if vitals.frozen(now_s):
+        return vitals.recent_problem(now_s) or f"the {name} only repeats the same data; restart its driver"
+    return ""
 
 
 def _no_mount(intake: Intake, name: str) -> str:
@@ -47,10 +51,7 @@ def _no_mount(intake: Intake, name: str) -> str:
 
 
 def _camera(intake: Intake, now_s: float) -> tuple[str, str]:
-    fault = _stream_fault(intake, "camera", now_s) or (
-        "the image is black or blinded; check the lens and the exposure" if intake.blank else ""
-    )
-    flaw = intake.vitals["camera"].recent_problem(now_s)
+    fault, flaw = _stream_fault(intake, "camera", now_s), intake.vitals["camera"].recent_problem(now_s)
     if intake.camera is None:
         flaw = (
             flaw

@@ -11,14 +11,17 @@ from rclpy.qos import ReliabilityPolicy
 
 from physfusion_ros.commissioning.survey import Survey
 from physfusion_ros.ros.inputs import now_s
-from physfusion_ros.ros.subscriptions import LASTING, Follower
+from physfusion_ros.ros.subscriptions import LASTING, Follower, topics_of_type
 from physfusion_ros.topics import choose_topics
 
-DISCOVERY_S = 2.0
+SETTLE_S, LONGEST_DISCOVERY_S = 1.5, 6.0
 
 
 def _listen(node: Node, asked: Mapping[str, str], seconds: float) -> Survey:
-    time.sleep(DISCOVERY_S)
+    end_s = now_s() + LONGEST_DISCOVERY_S
+    while now_s() < end_s and not (topics_of_type(node, "camera") and topics_of_type(node, "radar")):
+        time.sleep(0.1)
+    time.sleep(SETTLE_S)
     offers = {
         topic: node.get_publishers_info_by_topic(topic) for topic, _ in node.get_topic_names_and_types()
     }

@@ -6,7 +6,7 @@ from typing import Any
 
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from rclpy.subscription import Subscription
+from rclpy.subscription import Subscription, SubscriptionEventCallbacks
 
 from physfusion_ros.errors import InputError
 from physfusion_ros.topics import INPUT_TYPES
@@ -79,8 +79,10 @@ class Follower:
                 reliability=ReliabilityPolicy.RELIABLE if style[0] else ReliabilityPolicy.BEST_EFFORT,
                 durability=DurabilityPolicy.TRANSIENT_LOCAL if style[1] else DurabilityPolicy.VOLATILE,
             )
+            # The default callbacks would warn of a mismatch that is about to be mended.
+            quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
             self._subscriptions[style] = self._node.create_subscription(
-                self._type, self._name, self._callback, qos
+                self._type, self._name, self._callback, qos, event_callbacks=quiet
             )
 
 
