@@ -25,10 +25,15 @@ the weights. [Training](training.md) explains the run, and [Equations](equations
 def _table(group: type[Group], live: tuple[str, ...] = ()) -> str:
     rows = ["| Name | Default | Values | Meaning |", "| --- | --- | --- | --- |"]
     for name, field in leaves(group):
-        limits, choices = bounds(field), [str(x) for x in get_args(field.annotation) if isinstance(x, str | int)]
+        limits, choices = (
+            bounds(field),
+            [str(x) for x in get_args(field.annotation) if isinstance(x, str | int)],
+        )
         values = "{:g} to {:g}".format(*limits) if limits else ", ".join(choices)
         default = json.dumps(field.default)
-        rows.append(f"| `{name}`{' *' * name.startswith(live)} | `{default}` | {values} | {field.description} |")
+        rows.append(
+            f"| `{name}`{' *' * name.startswith(live)} | `{default}` | {values} | {field.description} |"
+        )
     return "\n" + "\n".join(rows) + "\n"
 
 

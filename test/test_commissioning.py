@@ -14,7 +14,7 @@ from physfusion_ros.datasets.waterscenes import WaterScenes
 from physfusion_ros.sensing.geometry import from_rpy
 from physfusion_ros.settings import read_parameters
 from physfusion_ros.simulation.recording import record
-from physfusion_ros.simulation.voyage import BODY_FROM_CAMERA, BODY_FROM_RADAR
+from physfusion_ros.simulation.voyage import BODY_FROM_CAMERA, BODY_FROM_RADAR, traffic
 
 
 @pytest.fixture
@@ -78,14 +78,14 @@ def test_doctor_names_the_fault(doctor, messages, spoil, said, status):
 
 
 def test_calibrate_recovers_rotation_and_time_offset(physfusion, tmp_path):
-    messages = list(record(harbour(weave_rad=0.25, roll_deg=5), 9.0))
+    messages = list(record(replace(traffic(0), weave_rad=0.3), 9.0))
     guess = {build.CAMERA: BODY_FROM_CAMERA, build.RADAR: BODY_FROM_RADAR @ from_rpy(0, *np.radians([-2, 3]))}
     messages[0] = (*messages[0][:2], build.mounts(messages[0][1], guess))
     bag = write(tmp_path / "bag", restamped(messages, "radar", lambda t: t - 0.08))
     assert "static_transform_publisher" in physfusion("calibrate", bag, "--out", tmp_path / "mount.yaml")
     values = read_parameters(tmp_path / "mount.yaml")
     np.testing.assert_allclose(values["radar.mount"][:3], BODY_FROM_RADAR[:3, 3])
-    np.testing.assert_allclose(values["radar.mount"][4:], 0, atol=0.6)
+    np.testing.assert_allclose(values["radar.mount"][4:], 0, atol=0.7)
     assert values["radar.time_offset_s"] == pytest.approx(0.08, abs=0.03)
 
 

@@ -259,7 +259,7 @@ def labelled(image, points):
         torch.zeros(1, 32, 48, 2, dtype=torch.uint8),
         torch.full((1, N), -1),
         torch.zeros(1, N, dtype=torch.long),
-        torch.zeros(1, 5),
+        torch.eye(6)[5:],
     )
 
 

@@ -1,5 +1,6 @@
 import csv
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from scenes import TINY, frame_at, harbour, sets
 
 from physfusion_ros.datasets.waterscenes import WaterScenes
@@ -16,10 +18,15 @@ from physfusion_ros.pipeline import Pipeline
 from physfusion_ros.runtime.weights import open_weights
 from physfusion_ros.schema import parse
 from physfusion_ros.settings import Settings
+from physfusion_ros.simulation.dataset import write_view
 from physfusion_ros.training import sources
+from physfusion_ros.training.batches import Batches
 from physfusion_ros.training.compose import rolled
+from physfusion_ros.training.library import Library
+from physfusion_ros.training.recipe import Recipe
 from physfusion_ros.training.scene import OWNER, moved
 from physfusion_ros.training.stepper import schedule
+from physfusion_ros.training.team import Team
 
 CONFIG = Path(__file__).parent.parent / "config"
 
@@ -95,3 +102,21 @@ def test_augmentation_keeps_returns_and_masks_on_their_objects(folder, seed):
         rows, columns = np.nonzero(scene.masks[..., 1] == number + 1)
         assert left < u < right and top < v < bottom
         assert left < columns.mean() < right and top < rows.mean() < bottom
+
+
+def test_recorded_clips_hold_train_frames_in_time_order(tmp_path):
+    for number, name in enumerate("dbacgfe"):
+        write_view(tmp_path, name, harbour(), number / 2)
+    (tmp_path / "train.txt").write_text("a\nb\nd\ne\nf")
+    recipe = parse(Recipe, TINY | {"clips.length": 3, "clips.recorded": 1})
+    library = Library(WaterScenes(tmp_path), recipe, 1)
+    assert [[name for _, name in clip] for clip in library.clips] == [["d", "b", "a"]]
+    frames = Batches(library, recipe, recipe.clips, Team(torch.device("cpu"))).frames(0, 0)
+    assert [x.motion[4] for x in frames] == [0, 0.5, 0.5]
+
+
+def test_ablations_share_one_command(folder, tmp_path, physfusion):
+    rows = ["--only", "radar-only", "3-scans", "--also", CONFIG / "revp.yaml"]
+    table = physfusion("ablate", folder, "--out", tmp_path, "--minutes", 1, *rows, *sets(TINY))
+    assert re.search(r"radar-only +\d.* to .*\n3-scans +not run.*\nrevp +\d", table)
+    assert open_weights(tmp_path / "revp/weights.safetensors").about.config.image.revp

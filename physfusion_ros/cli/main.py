@@ -12,6 +12,7 @@ COMMANDS = {
     "detect": "find objects in a WaterScenes folder, a bag, a video or images",
     "train": "train or fine-tune on a dataset",
     "evaluate": "score weights or a results file",
+    "ablate": "train and score the paper's ablations at one budget",
     "export": "write the network as one ONNX file",
     "to-bag": "convert a WaterScenes folder to an mcap bag",
     "simulate": "write a simulated voyage as a bag, with its ground truth",

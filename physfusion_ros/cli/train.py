@@ -23,7 +23,8 @@ FINE_TUNING = {
 }
 
 
-def _pipeline(weights: Path) -> Pipeline:
+def trial_pipeline(weights: Path) -> Pipeline:
+    """One that needs no export, and gives even faint detections."""
     return Pipeline(
         parse(Settings, {"weights": str(weights), "runtime.backend": "torch", "detection.threshold": 0.001})
     )
@@ -90,7 +91,10 @@ def run(arguments: argparse.Namespace) -> None:
         if parent:
             threads = torch.get_num_threads()
             draft_masks(
-                dataset, dataset.ids("train"), _pipeline(parent.path), arguments.out / "model_labelled_masks"
+                dataset,
+                dataset.ids("train"),
+                trial_pipeline(parent.path),
+                arguments.out / "model_labelled_masks",
             )
             torch.set_num_threads(threads)
         if not team.rank:
@@ -107,4 +111,6 @@ def run(arguments: argparse.Namespace) -> None:
                 from physfusion_ros.evaluation.retention import before_and_after
 
                 dataset.drafts = None
-                print(*before_and_after(dataset, _pipeline(parent.path), _pipeline(weights)), sep="\n")
+                print(
+                    *before_and_after(dataset, trial_pipeline(parent.path), trial_pipeline(weights)), sep="\n"
+                )

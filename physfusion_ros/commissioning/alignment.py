@@ -18,8 +18,10 @@ from physfusion_ros.sensing.points import choose
 
 REACH_RAD, STEP_RAD = np.radians(8), np.radians(0.5)  # of the search around the guess
 BLUR = np.radians([0.35, 0.6])  # of a return's azimuth and elevation
-SPREAD = np.array([0.3, 0.25])  # of returns over a box, in its width and height
-LOWER = 0.1  # how far below a box's middle its returns lie, in its height
+SPREAD = np.array([0.3, 0.35])  # of returns over a box, in its width and height
+# How far below a box's middle its returns lie, in its height: their mirror image in the water pulls
+# them down. From the train split of WaterScenes.
+LOWER = 0.35
 WIDEST_BOX, MOST_POINTS, MOST_PAIRS = 0.5, 512, 24
 # What is believed beforehand of roll, pitch, yaw (rad) and the time offset (s).
 PRIOR_SIGMAS = np.array([*np.radians([2, 10, 10]), 0.15])

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from physfusion_ros.sensing.geometry import Array
-from physfusion_ros.training.clips import clip
+from physfusion_ros.training.clips import clip, recorded_clip
 from physfusion_ros.training.compose import compose, populated
 from physfusion_ros.training.library import Library
 from physfusion_ros.training.recipe import ClipStage, Recipe, Stage
@@ -29,6 +29,8 @@ class Batches(Dataset[list[dict[str, Tensor]]]):
         """One frame, or one clip."""
         recipe, in_clips = self.recipe, isinstance(self.stage, ClipStage)
         rng = np.random.default_rng([recipe.seed, in_clips, step, index])
+        if in_clips and self.library.clips and rng.random() < recipe.clips.recorded:
+            return recorded_clip(rng, self.library, recipe)
         plain = compose(rng, self.library, recipe.augment, recipe.model.image.width)
         scene = populated(rng, self.library, plain) if rng.random() < recipe.augment.paste else plain
         if in_clips:

@@ -1,4 +1,4 @@
-"""Clips made from one scene: camera motion, passing occlusion, radar drop-out, objects that come and go."""
+"""Clips: recorded, or made from one scene with camera motion, occlusion and radar drop-out."""
 
 from dataclasses import replace
 
@@ -9,6 +9,7 @@ from numpy.random import Generator
 from physfusion_ros.sensing.geometry import Array
 from physfusion_ros.training import weather
 from physfusion_ros.training.compose import rolled
+from physfusion_ros.training.library import Library
 from physfusion_ros.training.recipe import Recipe
 from physfusion_ros.training.samples import Sample, random_sensors, sample
 from physfusion_ros.training.scene import Scene, moved
@@ -37,7 +38,7 @@ def clip(rng: Generator, plain: Scene, crowded: Scene, recipe: Recipe) -> list[S
     )
     change, vanishes = rng.integers(1, 2 * length), rng.random() < 0.6
     crossing, speed = rng.random(2) * (width, 30) + (0, plain.horizon_px - 15), rng.normal(0, 45)
-    spread = rng.uniform((10, 30), (70, height / 3)) * (rng.random() < 0.5)
+    spread = rng.uniform((10, height / 18), (70, height / 3)) * (rng.random() < 0.5)
     frames, seed = [], rng.integers(2**32)
     for index, (right, down, roll, log_zoom) in enumerate(path):
         linear = rolled(roll) * np.exp(log_zoom)
@@ -61,10 +62,23 @@ def clip(rng: Generator, plain: Scene, crowded: Scene, recipe: Recipe) -> list[S
             else frame.image
         )
         step = path[index] - path[max(index - 1, 0)]
-        motion = np.array([*step[:3], step[0] / sensors.focal_px, elapsed_s], np.float32)
+        motion = np.array([*step[:3], step[0] / sensors.focal_px, elapsed_s, 1], np.float32)
         frames.append(
             replace(
                 frame, image=weather.grain(rng, image, 2.0) if sensors.camera_seed else image, motion=motion
             )
         )
     return frames
+
+
+def recorded_clip(rng: Generator, library: Library, recipe: Recipe) -> list[Sample[Array]]:
+    """Frames that followed each other. Their labels do not say which object is which."""
+    stamps, ids = zip(*library.clips[rng.integers(len(library.clips))], strict=True)
+    sensors = random_sensors(rng, library.scene(ids[0]), recipe)
+    return [
+        replace(
+            sample(rng, library.scene(frame_id), sensors, recipe.model.radar.points),
+            motion=np.array([0, 0, 0, 0, elapsed_s, 0], np.float32),
+        )
+        for frame_id, elapsed_s in zip(ids, np.diff(stamps, prepend=stamps[0]), strict=True)
+    ]

@@ -16,6 +16,7 @@ from physfusion_ros.training.scene import Scene
 
 RESIDENT_FRAMES = 1500  # kept decoded, at 2.6 MB each; the others are read when drawn
 MOST_SIMULATED = 800
+LONGEST_STEP_S = 1.1  # at 2 Hz, one frame between two may belong to another split
 SIMULATED_SEEDS = 10**6  # voyages with lower seeds are never trained on
 
 
@@ -23,6 +24,16 @@ def rarity(classes: Array, count: int) -> Array:
     """A weight for each class, from all objects' classes: the square root evens them part of the way."""
     totals = np.bincount(classes, minlength=count)
     return (max(totals.max(), 1) / np.maximum(totals, totals.max() / 16 + 1e-9)) ** 0.5
+
+
+def _clips(dataset: WaterScenes, length: int) -> list[list[tuple[float, str]]]:
+    """Every run of this many frames of the train split that follow each other closely."""
+    timeline = dataset.timeline("train")
+    steps = np.diff([stamp_s for stamp_s, _ in timeline])
+    close = (steps > 0) & (steps <= LONGEST_STEP_S)
+    return [
+        timeline[n : n + length] for n in range(len(timeline) - length + 1) if close[n : n + length - 1].all()
+    ]
 
 
 class Library:
@@ -44,6 +55,7 @@ class Library:
             SIMULATED_SEEDS,
             SIMULATED_SEEDS + min(MOST_SIMULATED, len(self.ids)) * (self._simulated_share > 0),
         )
+        self.clips = _clips(dataset, recipe.clips.length)
         resident = self.ids[:: -(-len(self.ids) // RESIDENT_FRAMES)]
         with multiprocessing.get_context("fork").Pool(max(workers, 1)) as pool:
             self._resident = dict(zip(resident, pool.map(self._read, resident), strict=True))
@@ -57,5 +69,10 @@ class Library:
         """A random scene. It is shared: copy it before changing it."""
         if rng.random() < self._simulated_share:
             return self._simulated[rng.integers(len(self._simulated))]
-        frame_id = self.ids[min(int(np.searchsorted(self._cumulative, rng.random())), len(self.ids) - 1)]
+        return self.scene(
+            self.ids[min(int(np.searchsorted(self._cumulative, rng.random())), len(self.ids) - 1)]
+        )
+
+    def scene(self, frame_id: str) -> Scene:
+        """A frame of the dataset, which is shared too."""
         return self._resident.get(frame_id) or self._read(frame_id)

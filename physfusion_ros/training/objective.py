@@ -59,7 +59,10 @@ class Objective:
             places, matched = take(found.surface, matches[-1].clamp(min=0))[..., :2], matches[-1] >= 0
             if before is not None:
                 terms["temporal"] += config.temporal * losses.temporal_loss(
-                    places, before[0], matched & before[1], truth.motion[:, 3] * config.compensated
+                    places,
+                    before[0],
+                    matched * before[1] * truth.motion[:, 5:],
+                    truth.motion[:, 3] * config.compensated,
                 )
             before = places, matched
             if not self.temporal_only:
@@ -95,7 +98,7 @@ class Objective:
 
     def _carried(self, found: Prediction, motion: Tensor, index: int) -> Memory[Tensor]:
         """The state as the tracker would hand it on: confident queries, moved by an imperfect prediction."""
-        right, down, roll, yaw, elapsed_s = motion[..., None].unbind(1)
+        right, down, roll, yaw, elapsed_s = motion[:, :5, None].unbind(1)
         model, boxes = self.recipe.model, found.final.boxes.detach()
         told = (torch.rand_like(yaw) < 0.6).float()  # whether the boat has odometry
         shift = torch.stack(

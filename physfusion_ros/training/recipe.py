@@ -28,6 +28,9 @@ class ClipStage(Stage):
         0.13, gt=0, le=1, description="The stage's weight when a time budget is divided."
     )
     length: int = Field(6, ge=2, le=64, description="Frames in a clip.")
+    recorded: float = Field(
+        0.7, ge=0, le=1, description="Share of clips that are recorded sequences, if the train split has any."
+    )
     freeze: bool = Field(True, description="Train only the TQA-GRU.")
 
 

@@ -42,7 +42,9 @@ class Sample(Bundle[T]):
     masks: T  # H/2, W/2, 2
     owners: T  # N
     kinds: T  # N
-    motion: T  # 5, since the clip's last frame: px right, px down, roll (rad), yaw (rad), seconds
+    # 6, since the clip's last frame: px right, px down, roll and yaw (rad), seconds, and 1 if the
+    # objects keep their numbers
+    motion: T
 
 
 @dataclass(frozen=True)
@@ -149,5 +151,5 @@ def sample(rng: Generator, scene: Scene, sensors: Sensors, count: int) -> Sample
         masks=masks,
         owners=_padded(owners, count, -1),
         kinds=_padded(returns[:, KIND].astype(int), count, 0),
-        motion=np.zeros(5, np.float32),
+        motion=np.zeros(6, np.float32),
     )
