@@ -12,13 +12,13 @@ from physfusion_ros.training.recipe import Recipe
 PARAMETERS = """# Parameters
 
 The node takes these from `params_file:=` or `--ros-args -p`; the commands take them from `--params-file` or
-`--set NAME=VALUE`. An unknown name or a bad value is refused at the start. Those marked * may be changed while
+`--set NAME=VALUE`. An unknown name or a bad value is refused at the start. Those marked * may change while
 the node runs. [config/usv.yaml](../config/usv.yaml) is a starting point.
 """
 RECIPE = """# Training settings
 
-`physfusion train` takes these from `--config FILE.yaml` and `--set NAME=VALUE`. The `model` group is stored in
-the weights. [Training](training.md) explains the run, and [Equations](equations.md) what each "off" means.
+`physfusion train` takes these from `--config FILE.yaml` and `--set NAME=VALUE`. The `model` group is stored
+in the weights. [Training](training.md) explains the run, and [Equations](equations.md) what "off" means.
 """
 
 

@@ -18,13 +18,15 @@ from physfusion_ros.sensing.points import choose
 
 REACH_RAD, STEP_RAD = np.radians(8), np.radians(0.5)  # of the search around the guess
 BLUR = np.radians([0.35, 0.6])  # of a return's azimuth and elevation
-SPREAD = np.array([0.3, 0.35])  # of returns over a box, in its width and height
+SPREAD = np.array([0.3, 0.6])  # of returns over a box, in its width and height
 # How far below a box's middle its returns lie, in its height: their mirror image in the water pulls
-# them down. From the train split of WaterScenes.
-LOWER = 0.35
+# them down. Between the 0.35 of real frames and the 0.15 of simulated ones.
+LOWER = 0.28
 WIDEST_BOX, MOST_POINTS, MOST_PAIRS = 0.5, 512, 24
 # What is believed beforehand of roll, pitch, yaw (rad) and the time offset (s).
 PRIOR_SIGMAS = np.array([*np.radians([2, 10, 10]), 0.15])
+# What no resampling shows: objects do not return from just where they are assumed to.
+MODEL_SIGMAS = np.array([*np.radians([0.4, 0.35, 0.2]), 0.015])
 FEWEST_OBJECTS, ROUNDS = 20, 16
 SURE_DEG, SURE_S, STANDS_OUT = 0.5, 0.02, 1.5
 
@@ -54,7 +56,7 @@ def sight(pipeline: Pipeline, frame: Frame) -> Sighted | None:
     """What the camera alone finds in a frame, beside what the radar hears."""
     result = pipeline.step(replace(frame, scans=()))
     view, ego = result.view, result.view.motion.ego
-    cloud = gather(frame, view.motion, pipeline.settings.boat)
+    cloud = gather(replace(frame, scans=frame.scans[-1:]), view.motion, pipeline.settings.boat)
     link_from_level = LINK_FROM_OPTICAL @ view.camera_from_level
     xyz = apply(link_from_level, cloud.xyz[choose(cloud.xyz, cloud.power_db, MOST_POINTS)[0]])
     xyz = xyz[xyz[:, 0] > 2]
@@ -130,4 +132,4 @@ def align(frames: Sequence[Sighted]) -> Alignment:
         best = _refined(replace(seen, drifts=0 * seen.drifts), np.ones(objects), best * (1, 1, 1, 0))
         sigmas[3] = np.nan
     before, after = (float((_closeness(seen, x).max(1) > 0.3).mean()) for x in (np.zeros(4), best))
-    return Alignment(best, sigmas, objects, (before, after))
+    return Alignment(best, np.hypot(sigmas, MODEL_SIGMAS), objects, (before, after))
