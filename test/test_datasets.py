@@ -58,6 +58,7 @@ def test_files_as_people_save_them(folder, copy, files, save):
         ("radar/00001.csv", "a,b\n1,2", "no header line with the columns x, y, z"),
         ("radar/00001.csv", "x,y,z\n1,2,3\n1,two,3", "line 3: 'two' is not a number"),
         ("radar/00001.csv", "x,y,z\n1,5,2,5,3,5", "more cells than the header"),
+        ("radar/00001.csv", "x,y,z\n#VALUE!,2,3", "line 2: '#VALUE!' is not a number"),
         ("calib/00001.txt", "1 2 3", "it has 3 numbers"),
         ("train.txt", "00001\n77777", "line 2: there is no image for '77777'"),
     ],
@@ -66,6 +67,12 @@ def test_a_bad_file_is_named(copy, name, text, message):
     put(copy / name, text)
     with pytest.raises(InputError, match=message):
         everything(copy)
+
+
+def test_suffixes_may_be_in_capitals(folder, copy):
+    for path in list(copy.rglob("00001.*")):
+        path.rename(path.with_suffix(path.suffix.upper()))
+    assert everything(copy) == everything(folder)
 
 
 def test_the_check_lists_every_bad_label_and_shared_frame(copy, physfusion, tmp_path):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from physfusion_ros.datasets.labels import Boxes, CocoFile, voc_boxes, voc_objects, yolo_boxes
 from physfusion_ros.datasets.tables import read_lines
-from physfusion_ros.datasets.waterscenes import IMAGE_SUFFIXES, WaterScenes
+from physfusion_ros.datasets.waterscenes import IMAGE_SUFFIXES, WaterScenes, file_in
 from physfusion_ros.errors import InputError
 from physfusion_ros.files import natural_order
 from physfusion_ros.schema import read_yaml
@@ -73,8 +73,8 @@ def _by_stem(root: Path) -> dict[str, list[Path]]:
 
 
 def _read_yolo(classes: int, image: Path, _: Sequence[float], size: tuple[int, int]) -> Boxes:
-    path = Path("/labels/".join(str(image.with_suffix(".txt")).rsplit("/images/", 1)))
-    return yolo_boxes(path if path.is_file() else None, classes, size)
+    folder = Path("/labels/".join(str(image).rsplit("/images/", 1))).parent
+    return yolo_boxes(file_in(folder, image.stem, ".txt"), classes, size)
 
 
 def _yolo(description: Path) -> ImageSet:

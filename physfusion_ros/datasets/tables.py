@@ -60,7 +60,7 @@ def read_columns(
     body = {
         n: text
         for n, text in enumerate(lines[number:][: rows and rows + HEADER_WITHIN_LINES], number + 1)
-        if text.strip(' \t,;|"')
+        if text.strip(' \t,;|"') and not text.startswith("# ")
     }
     if not body:
         return {name: np.zeros(0) for name in wanted}
@@ -75,7 +75,7 @@ def read_columns(
             f"{path}, line {list(body)[int(np.argmax(widths))]}: more cells than the header has names"
         )
     try:
-        table = np.loadtxt(texts, delimiter=separator, usecols=columns, quotechar='"', ndmin=2)
+        table = np.loadtxt(texts, delimiter=separator, usecols=columns, quotechar='"', comments=None, ndmin=2)
     except ValueError:
         table = np.array(
             [_cells(path, n, text.split(separator), columns) for n, text in zip(body, texts, strict=False)]

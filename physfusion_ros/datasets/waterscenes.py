@@ -32,6 +32,11 @@ class PointLabels:
     instances: Array
 
 
+def file_in(folder: Path, stem: str, suffix: str) -> Path | None:
+    """The file of this name, with its suffix in small or capital letters."""
+    return next((path for x in (suffix, suffix.upper()) if (path := folder / (stem + x)).is_file()), None)
+
+
 def images_in(folder: Path) -> dict[str, Path]:
     """The image files of a folder by name without suffix, in natural order."""
     paths = [
@@ -124,8 +129,7 @@ class WaterScenes:
 
     def file(self, folder: str, frame_id: str, suffix: str) -> Path | None:
         """A frame's file in one of the folders, if it has one."""
-        path = self.root / folder / (frame_id + suffix)
-        return path if path.is_file() else None
+        return file_in(self.root / folder, frame_id, suffix)
 
     def size(self, frame_id: str) -> tuple[int, int]:
         """The image's width and height."""
