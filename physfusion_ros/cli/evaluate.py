@@ -88,7 +88,7 @@ def _dataset(arguments: argparse.Namespace, threshold: float) -> Iterator[str]:
     subsets = dataset.conditions(ids)
     if measured and any(measured.point_labelled) and not all(measured.point_labelled):
         labelled = np.array(measured.point_labelled)
-        subsets |= {"radar with point labels": labelled, "radar without": ~labelled}
+        subsets |= {"Frames with point labels": labelled, "Frames with no point labels": ~labelled}
     lines = [
         *tables.boxes(truth, found, names, threshold),
         *tables.subsets(truth, found, len(names), subsets),

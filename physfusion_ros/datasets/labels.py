@@ -1,5 +1,6 @@
 """Box labels in the YOLO, Pascal VOC and COCO formats."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -128,6 +129,10 @@ class CocoFile:
         names = {x.id: x.name for x in sorted(file.categories, key=lambda x: x.id)}
         images = {x.id: x.file_name.replace("\\", "/") for x in file.images}
         self.class_names = tuple(dict.fromkeys(names.values()))
+        if crowds := sum(x.iscrowd for x in file.annotations):
+            logging.getLogger("physfusion").warning(
+                "%s: %d crowds or brush masks are left out.", path, crowds
+            )
         self.objects: dict[str, list[tuple[str, Array]]] = {name: [] for name in images.values()}
         for number, x in enumerate(file.annotations):
             if x.image_id not in images or x.category_id not in names or min(x.bbox[2:]) < 0:

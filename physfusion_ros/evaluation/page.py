@@ -73,7 +73,9 @@ def _charts(
 
     if len(gates := gates[np.isfinite(gates).all(1)]):
         figure = chart("strength, dB", "gate")
-        figure.colorbar(figure.gca().hexbin(*gates.T, gridsize=40, bins="log", mincnt=1), label="points")
+        figure.colorbar(
+            figure.gca().hexbin(*gates.T, gridsize=40, bins="log", mincnt=1), label="points", format="%g"
+        )
         yield "The quality gate against the strength of a return", figure
 
 
@@ -93,7 +95,7 @@ def _worst(truth: Sequence[Boxes], sure: Sequence[Found], images: Sequence[Path]
             (missed, MISSED),
         ):
             for box in (boxes * scale).round().astype(int).tolist():
-                cv2.rectangle(image, box[:2], box[2:], colour, 1)
+                cv2.rectangle(image, box[:2], box[2:], colour, 2)
         caption = "{}: {} false, {} missed".format(images[index].name, *errors[index])
         yield _figure(caption, "jpeg", cv2.imencode(".jpg", image)[1].tobytes())
 

@@ -83,7 +83,8 @@ def by_range(truth: Sequence[Boxes], measured: Measured, threshold: float) -> It
         found_m += list(ranges_m[image.scores >= threshold])
     true_m = np.concatenate(measured.true_ranges_m)
     if np.isfinite(true_m).any():
-        names = [*(f"{near:g} to {far:g} m" for near, far in pairwise(RANGES_M)), "no range"]
+        names = [*(f"{near:g} to {far:g} m" for near, far in pairwise(RANGES_M[:-1])), "farther", "no range"]
+        yield "By range:"
         for number, name in enumerate(names, 1):
             precision, recall = (
                 np.array(good, bool)[np.digitize(ranges_m, RANGES_M) == number]
