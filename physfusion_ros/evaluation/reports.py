@@ -43,11 +43,7 @@ def clips(
 
 def video(pipeline: Pipeline, folder: Path, threshold: float) -> Iterator[str]:
     """Craft AP50, interruptions, and HOTA beside ByteTrack's."""
-    source, found, ids = (
-        open_source(folder / "video.mp4", pipeline.settings, pipeline.config),
-        [],
-        [],
-    )
+    source, found = open_source(folder / "video.mp4", pipeline.settings, pipeline.config), []
     for _, frame in tqdm(read_ahead(source.frames), total=source.count, unit="frame", disable=None):
         result = pipeline.step(frame)
         craft = [
@@ -56,7 +52,6 @@ def video(pipeline: Pipeline, folder: Path, threshold: float) -> Iterator[str]:
             if entry["class_name"] in videos.CRAFT_NAMES
         ]
         found.append(Found.of(craft))
-        ids.append(np.array([entry["track_id"] for entry in craft], int))
     labels, size = videos.read_labels(folder / "gt.txt", len(found)), result.view.size
     judged = [image[frame.judged(image.boxes)] for frame, image in zip(labels, found, strict=True)]
     yield (
@@ -70,19 +65,11 @@ def video(pipeline: Pipeline, folder: Path, threshold: float) -> Iterator[str]:
         if recall <= curve[-1, 1]
     )
     yield f"Craft that vanish and return, by recall: {', '.join(reached) or 'too few are found'}"
-    own = [
-        (numbers[image.scores >= threshold], image.boxes[image.scores >= threshold])
-        for numbers, image in zip(ids, found, strict=True)
-    ]
-    thinned = videos.thinned(labels)
-    for name, detections, tracked in (
-        ("own detections", found, own),
-        (
-            "labels with a fifth dropped",
-            thinned,
-            list(videos.follow(thinned, size, source.rate_hz, threshold)),
-        ),
+    for name, detections in (
+        ("own detections", found),
+        ("labels with a fifth dropped", videos.thinned(labels)),
     ):
+        tracked = list(videos.follow(detections, size, source.rate_hz, threshold))
         peer = f"not run ({peers.HOW_TO_INSTALL})"
         if peers.installed():
             theirs = list(peers.bytetrack(((x.boxes, x.scores) for x in detections), size))

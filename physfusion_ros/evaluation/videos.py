@@ -96,7 +96,7 @@ def thinned(labels: Sequence[Labelled]) -> list[Found]:
 def follow(
     found: Sequence[Found], size: tuple[int, int], rate_hz: float, threshold: float
 ) -> Iterator[Tracked]:
-    """Our tracker on given boxes, with no network."""
+    """Our tracker on given boxes: those that are published as detections, or uphold a confirmed track."""
     config, reckoning = ModelConfig(), Reckoning(compensate=False)
     tracker = Tracker(("boat",), config, count(1))
     for number, image in enumerate(found):
@@ -119,4 +119,5 @@ def follow(
         )
         ids = tracker.see(sightings, EMPTY, threshold)
         tracker.prune(2.0)
-        yield ids[image.scores >= threshold], image.boxes[image.scores >= threshold]
+        shown = (image.scores >= threshold) | np.isin(ids, tracker.tracks["id"][tracker.tracks["confirmed"]])
+        yield ids[shown], image.boxes[shown]
