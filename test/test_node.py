@@ -19,6 +19,7 @@ from rclpy.parameter import Parameter
 from scenes import BOAT_M, BUOY_M, harbour
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
 from std_srvs.srv import Trigger
+from test_intake import restamped
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import LabelInfo
 
@@ -254,3 +255,15 @@ def test_doctor_listens_to_live_topics(boat, bag, tmp_path):
     boat.listen("detections_3d", topic="/physfusion/detections_3d")
     until(lambda: any(x.detections for x in boat.heard["detections_3d"]) or node.process.poll())
     assert node.process.poll() is None, node.log
+
+
+@pytest.mark.parametrize(("stamp", "said"), [(lambda _: 0, "stamp 0"), (lambda t: t - 500, "clock is off")])
+def test_a_radar_with_bad_stamps_still_gives_ranges(boat, messages, stamp, said):
+    boat.start_node("tracks")
+    boat.advertise(messages)
+
+    def buoys():
+        tracks = (x for frame in boat.heard["tracks"] for x in frame.tracks)
+        return [x for x in tracks if x.class_name == "buoy" and x.camera and x.radar and boat.says("time", said)]
+
+    assert 18 < until(buoys, lambda: boat.play(restamped(messages, "radar", stamp)))[-1].range_m < 24
