@@ -23,6 +23,8 @@ NANO, NANO_EXPORTED, MEDIUM = (
     "YOLO11n track(), OpenVINO",
     "YOLOv8-M network, OpenVINO",
 )
+NANO_CUDA, MEDIUM_CUDA = "YOLO11n track(), CUDA", "YOLOv8-M network, CUDA graph"
+COMPARED = {NANO: WHOLE, NANO_EXPORTED: WHOLE, NANO_CUDA: WHOLE, MEDIUM: NETWORK, MEDIUM_CUDA: NETWORK}
 PEER_SHAPE = (384, 640)
 
 
@@ -51,16 +53,21 @@ def _timed(name: str, call: Callable[[int], object]) -> Contestant:
     return step
 
 
+def _network(name: str) -> Any:
+    """An untrained peer, fused, that gives one tensor."""
+    network = peers.ultralytics().YOLO(f"{name}.yaml").model.fuse().eval().requires_grad_(False)
+    network.model[-1].export, network.model[-1].format = True, "onnx"
+    return network
+
+
 def _exported(name: str, folder: Path) -> Any:
     """An untrained peer as an OpenVINO model."""
     import torch
 
-    network = peers.ultralytics().YOLO(f"{name}.yaml").model.fuse().eval()
-    network.model[-1].export, network.model[-1].format = True, "onnx"
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         torch.onnx.export(
-            network,
+            _network(name),
             (torch.zeros(1, 3, *PEER_SHAPE),),
             folder / f"{name}.onnx",
             opset_version=18,
@@ -84,11 +91,12 @@ def exported_nano(folder: Path) -> Path:
     return target
 
 
-def tracking(model: str, runtime: RuntimeSettings) -> Callable[[Any], Any]:
+def tracking(model: str, runtime: RuntimeSettings, cuda: bool = False) -> Callable[[Any], Any]:
     """`track()` with ByteTrack, on as many threads as the pipeline has."""
     import torch
 
-    import_openvino()
+    if not cuda:
+        import_openvino()
     yolo = peers.ultralytics().YOLO(model, task="detect")
 
     def track(source: Any) -> Any:
@@ -98,7 +106,8 @@ def tracking(model: str, runtime: RuntimeSettings) -> Callable[[Any], Any]:
             persist=True,
             tracker="bytetrack.yaml",
             verbose=False,
-            device="cpu",
+            device=0 if cuda else "cpu",
+            quantize=16 if cuda and runtime.precision == "auto" else None,
             imgsz=640 if model.endswith(".yaml") else PEER_SHAPE,
         )
 
@@ -120,4 +129,27 @@ def rivals(images: Sequence[Path], runtime: RuntimeSettings, folder: Path) -> li
         _timed(NANO, lambda number: nano(str(images[number % len(images)]))),
         _timed(NANO_EXPORTED, lambda number: exported(str(images[number % len(images)]))),
         _timed(MEDIUM, lambda _: medium.infer([pixels], share_inputs=True, share_outputs=True)),
+    ]
+
+
+def cuda_rivals(images: Sequence[Path], runtime: RuntimeSettings) -> list[Contestant]:
+    """The peers on a GPU. As for the pipeline's network, the copies to it and back count."""
+    import torch
+
+    from physfusion_ros.runtime.reference import graphed
+
+    nano = tracking("yolo11n.yaml", runtime, cuda=True)
+    kind = torch.float16 if runtime.precision == "auto" else torch.float32
+    network = _network("yolov8m").to("cuda", kind, memory_format=torch.channels_last)
+    pixels = torch.randint(256, (1, *PEER_SHAPE, 3), dtype=torch.uint8)
+    sent = pixels.cuda()
+    replay = graphed(lambda: (network(sent.permute(0, 3, 1, 2).to(kind) / 255),))
+
+    def medium(_: int) -> None:
+        sent.copy_(pixels)
+        replay()[0].cpu()
+
+    return [
+        _timed(NANO_CUDA, lambda number: nano(str(images[number % len(images)]))),
+        _timed(MEDIUM_CUDA, medium),
     ]

@@ -14,7 +14,7 @@ import numpy as np
 
 from physfusion_ros import peers
 from physfusion_ros.bench import contestants
-from physfusion_ros.bench.contestants import MEDIUM, NANO, NANO_EXPORTED, NETWORK, WHOLE, Contestant
+from physfusion_ros.bench.contestants import COMPARED, WHOLE, Contestant
 from physfusion_ros.datasets.waterscenes import WaterScenes
 from physfusion_ros.environment import for_large_images, private_domain
 from physfusion_ros.errors import InputError
@@ -26,7 +26,6 @@ from physfusion_ros.simulation.dataset import write_view
 from physfusion_ros.simulation.voyage import traffic
 
 TURN, WARM_UP, SIMULATED = 10, 10, 40  # frames
-COMPARED = {NANO: WHOLE, NANO_EXPORTED: WHOLE, MEDIUM: NETWORK}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -87,9 +86,11 @@ def run(arguments: argparse.Namespace) -> None:
         _race(field, 3 * WARM_UP)
         peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         if peers.installed() and not arguments.no_peers:
-            field += contestants.rivals(
-                [dataset.images[name] for _, name in timeline], settings.runtime, Path(scratch)
-            )
+            images = [dataset.images[name] for _, name in timeline]
+            if " on cpu" in pipeline.engine.session.name:
+                field += contestants.rivals(images, settings.runtime, Path(scratch))
+            else:
+                field += contestants.cuda_rivals(images, settings.runtime)
             _race(field, WARM_UP)
         seconds = _race(field, max(arguments.frames, 1))
     print(

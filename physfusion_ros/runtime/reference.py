@@ -1,6 +1,6 @@
 """The network in torch: the reference for the exported one, and the CUDA path."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 
 import torch
@@ -51,6 +51,20 @@ class Flat(nn.Module):
         )
 
 
+def graphed(forward: Callable[[], tuple[Tensor, ...]]) -> Callable[[], tuple[Tensor, ...]]:
+    """`forward` as one CUDA graph, which reads and writes the same tensors in every call."""
+    forward()  # lets cuDNN and cuBLAS set themselves up, which a graph cannot record
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        outputs = forward()
+
+    def replay() -> tuple[Tensor, ...]:
+        graph.replay()
+        return outputs
+
+    return replay
+
+
 class TorchSession:
     """Runs eagerly on a CPU, and as one CUDA graph on a GPU."""
 
@@ -62,12 +76,7 @@ class TorchSession:
         self.name = f"torch on {self._device}, {'float16' if self._half else 'float32'}"
         self._network = Flat(load_network(weights)).to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._inputs = {name: x.to(self._device) for name, x in blank_inputs(weights.about.config).items()}
-        self._graph = None
-        if cuda:
-            self._forward()  # lets cuDNN and cuBLAS set themselves up, which a graph cannot record
-            self._graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(self._graph):
-                self._outputs = self._forward()
+        self._run = graphed(self._forward) if cuda else self._forward
 
     def _forward(self) -> tuple[Tensor, ...]:
         with torch.no_grad(), torch.autocast("cuda", torch.float16, enabled=self._half, cache_enabled=False):
@@ -77,8 +86,4 @@ class TorchSession:
         """Run on a batch of one."""
         for name, tensor in self._inputs.items():
             tensor.copy_(torch.from_numpy(inputs[name]))
-        if self._graph is None:
-            self._outputs = self._forward()
-        else:
-            self._graph.replay()
-        return {name: x.cpu().numpy() for name, x in zip(OUTPUT_NAMES, self._outputs, strict=True)}
+        return {name: x.cpu().numpy() for name, x in zip(OUTPUT_NAMES, self._run(), strict=True)}
