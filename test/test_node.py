@@ -264,6 +264,8 @@ def test_a_radar_with_bad_stamps_still_gives_ranges(boat, messages, stamp, said)
 
     def buoys():
         tracks = (x for frame in boat.heard["tracks"] for x in frame.tracks)
-        return [x for x in tracks if x.class_name == "buoy" and x.camera and x.radar and boat.says("time", said)]
+        return [
+            x for x in tracks if x.class_name == "buoy" and x.camera and x.radar and boat.says("time", said)
+        ]
 
     assert 18 < until(buoys, lambda: boat.play(restamped(messages, "radar", stamp)))[-1].range_m < 24
