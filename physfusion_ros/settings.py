@@ -55,7 +55,7 @@ class RuntimeSettings(Group):
         "auto", description="auto is cuda when torch can use it. tensorrt runs through ONNX Runtime."
     )
     precision: Literal["auto", "float32"] = Field(
-        "auto", description="auto runs the convolutions in 16 bits where the hardware is fast at that."
+        "auto", description="auto runs the convolutions in int8 on x86, else in 16 bits where that is fast."
     )
     threads: int = Field(
         0, ge=0, le=256, description="CPU threads for the network; 0 is one a core, at most four."

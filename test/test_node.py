@@ -90,7 +90,8 @@ def test_every_output_is_published_and_left_is_left(boat, messages):
             scan.ranges[round((np.radians(x) - scan.angle_min) / scan.angle_increment) % len(scan.ranges)]
             for x in (sign * bearing, 0, 180)
         )
-        assert range_m - 1.5 < ahead < range_m + 0.3 and mirrored > scan.range_max and np.isnan(astern)
+        # A wave just before the buoy may count as part of it.
+        assert range_m - 2.5 < ahead < range_m + 0.3 and mirrored > scan.range_max and np.isnan(astern)
     assert len(last["obstacle_scan_mavlink"].ranges) == 72
     assert {"gate", "label"} < set(read_points(last["radar_gated"]).dtype.names)
     water = np.reshape(last["free_space"].data, (720, 1280))

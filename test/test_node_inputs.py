@@ -37,7 +37,7 @@ def objects(boat, sent):
     time.sleep(0.02)
     boat.play(sent[-1:])
     # Outputs are published in order, and a step of the radar alone may have come first.
-    boat.answer("detections", sent[0][1])
+    until(lambda: boat.answer("detections", sent[0][1]).detections)
     time.sleep(0.1)
     found = boat.answer("detections_3d", sent[0][1])
     places = {x.results[0].hypothesis.class_id: x.bbox.center.position for x in found.detections[::-1]}

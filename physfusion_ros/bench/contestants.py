@@ -3,6 +3,7 @@
 import time
 import warnings
 from collections.abc import Callable, Sequence
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +19,6 @@ from physfusion_ros.settings import RuntimeSettings
 
 Contestant = Callable[[int], dict[str, float]]
 WHOLE, NETWORK = "whole frame, from disk", "  network"
-NANO, NANO_EXPORTED, MEDIUM = (
-    "YOLO11n track(), as installed",
-    "YOLO11n track(), OpenVINO",
-    "YOLOv8-M network, OpenVINO",
-)
-NANO_CUDA, MEDIUM_CUDA = "YOLO11n track(), CUDA", "YOLOv8-M network, CUDA graph"
-COMPARED = {NANO: WHOLE, NANO_EXPORTED: WHOLE, NANO_CUDA: WHOLE, MEDIUM: NETWORK, MEDIUM_CUDA: NETWORK}
 PEER_SHAPE = (384, 640)
 
 
@@ -60,26 +54,27 @@ def _network(name: str) -> Any:
     return network
 
 
-def _exported(name: str, folder: Path) -> Any:
-    """An untrained peer as an OpenVINO model."""
+def _exported(name: str, integers: bool) -> Any:
+    """An untrained peer as an OpenVINO model. Its `integers` are made as the pipeline's are."""
+    import onnx
     import torch
 
+    from physfusion_ros.export.integers import quantized
+
+    pixels, file = torch.rand(1, 3, *PEER_SHAPE), BytesIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        torch.onnx.export(
-            _network(name),
-            (torch.zeros(1, 3, *PEER_SHAPE),),
-            folder / f"{name}.onnx",
-            opset_version=18,
-            dynamo=False,
-        )
-    return import_openvino().Core().read_model(folder / f"{name}.onnx")
+        torch.onnx.export(_network(name), (pixels,), file, input_names=["x"], opset_version=18, dynamo=False)  # type: ignore[arg-type]
+    model = onnx.load_from_string(file.getvalue())
+    model = quantized(model, [{"x": pixels.numpy()}]) if integers else model
+    return import_openvino().Core().read_model(model.SerializeToString())
 
 
-def exported_nano(folder: Path) -> Path:
+def exported_nano(folder: Path, integers: bool = False) -> Path:
     """The folder of an OpenVINO YOLO11n that Ultralytics can load."""
-    target = folder / "yolo11n_openvino_model"
-    import_openvino().save_model(_exported("yolo11n", folder), target / "yolo11n.xml", compress_to_fp16=False)
+    target = folder / f"yolo11n{'_int8' * integers}_openvino_model"
+    model = _exported("yolo11n", integers)
+    import_openvino().save_model(model, target / "yolo11n.xml", compress_to_fp16=False)
     about = {
         "task": "detect",
         "stride": 32,
@@ -114,21 +109,28 @@ def tracking(model: str, runtime: RuntimeSettings, cuda: bool = False) -> Callab
     return track
 
 
-def rivals(images: Sequence[Path], runtime: RuntimeSettings, folder: Path) -> list[Contestant]:
+def _nano(kind: str, track: Callable[[Any], Any], images: Sequence[Path]) -> Contestant:
+    return _timed(f"YOLO11n track(), {kind}", lambda number: track(str(images[number % len(images)])))
+
+
+def rivals(
+    images: Sequence[Path], runtime: RuntimeSettings, integers: bool, folder: Path
+) -> list[Contestant]:
     """The peers, untrained: they find nothing, so their NMS and tracker have less to do than in use."""
-    nano, exported = tracking("yolo11n.yaml", runtime), tracking(str(exported_nano(folder)), runtime)
-    options = openvino_options(runtime.precision == "auto", thread_count(runtime))
-    medium = (
-        import_openvino()
-        .Core()
-        .compile_model(_exported("yolov8m", folder), "CPU", options)
-        .create_infer_request()
+    nanos = {"as installed": "yolo11n.yaml", "OpenVINO": exported_nano(folder)}
+    nanos |= {"OpenVINO int8": exported_nano(folder, integers)} if integers else {}
+    options = openvino_options(runtime.precision == "auto" and not integers, thread_count(runtime))
+    compiled = import_openvino().Core().compile_model(_exported("yolov8m", integers), "CPU", options)
+    medium, pixels = (
+        compiled.create_infer_request(),
+        np.random.default_rng(0).random((1, 3, *PEER_SHAPE), "f"),
     )
-    pixels = np.random.default_rng(0).random((1, 3, *PEER_SHAPE), np.float32)
     return [
-        _timed(NANO, lambda number: nano(str(images[number % len(images)]))),
-        _timed(NANO_EXPORTED, lambda number: exported(str(images[number % len(images)]))),
-        _timed(MEDIUM, lambda _: medium.infer([pixels], share_inputs=True, share_outputs=True)),
+        *(_nano(kind, tracking(str(model), runtime), images) for kind, model in nanos.items()),
+        _timed(
+            f"YOLOv8-M network, OpenVINO{' int8' * integers}",
+            lambda _: medium.infer([pixels], share_inputs=True, share_outputs=True),
+        ),
     ]
 
 
@@ -150,6 +152,6 @@ def cuda_rivals(images: Sequence[Path], runtime: RuntimeSettings) -> list[Contes
         replay()[0].cpu()
 
     return [
-        _timed(NANO_CUDA, lambda number: nano(str(images[number % len(images)]))),
-        _timed(MEDIUM_CUDA, medium),
+        _nano("CUDA", nano, images),
+        _timed("YOLOv8-M network, CUDA graph", medium),
     ]

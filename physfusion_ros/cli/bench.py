@@ -14,7 +14,7 @@ import numpy as np
 
 from physfusion_ros import peers
 from physfusion_ros.bench import contestants
-from physfusion_ros.bench.contestants import COMPARED, WHOLE, Contestant
+from physfusion_ros.bench.contestants import NETWORK, WHOLE, Contestant
 from physfusion_ros.datasets.waterscenes import WaterScenes
 from physfusion_ros.environment import for_large_images, private_domain
 from physfusion_ros.errors import InputError
@@ -82,32 +82,28 @@ def run(arguments: argparse.Namespace) -> None:
                 write_view(Path(scratch), f"{number:05}", voyage, 5 + number / 10)
         dataset = WaterScenes(arguments.dataset or Path(scratch))
         pipeline, timeline = Pipeline(settings), dataset.timeline(arguments.split)
-        field = [contestants.ours(pipeline, dataset, timeline)]
+        field, running = [contestants.ours(pipeline, dataset, timeline)], pipeline.engine.session.name
         _race(field, 3 * WARM_UP)
         peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         if peers.installed() and not arguments.no_peers:
             images = [dataset.images[name] for _, name in timeline]
-            if " on cpu" in pipeline.engine.session.name:
-                field += contestants.rivals(images, settings.runtime, Path(scratch))
+            if " on cpu" in running:
+                field += contestants.rivals(images, settings.runtime, "int8" in running, Path(scratch))
             else:
                 field += contestants.cuda_rivals(images, settings.runtime)
             _race(field, WARM_UP)
         seconds = _race(field, max(arguments.frames, 1))
     print(
-        f"{pipeline.engine.session.name}, {thread_count(settings.runtime)} threads, "
+        f"{running}, {thread_count(settings.runtime)} threads, "
         f"{len(seconds[WHOLE])} {'frames' if arguments.dataset else 'simulated frames'}"
     )
-    print(f"{'':32}{'median ms':>10}{'99th ms':>10}{'frames/s':>10}")
+    print(f"{'':34}{'median ms':>10}{'99th ms':>10}{'frames/s':>10}")
     for name, values in seconds.items():
         median, worst = np.percentile(values, (50, 99))
         rate = "" if name.startswith(" ") else f"{1 / median:10.1f}"
-        ratio = (
-            f"   {median / np.median(seconds[COMPARED[name]]):.2f}x our "
-            f"{COMPARED[name].strip().partition(',')[0]}"
-            if name in COMPARED
-            else ""
-        )
-        print(f"{name:32}{median * 1e3:10.1f}{worst * 1e3:10.1f}{rate}{ratio}")
+        own, what = (NETWORK, "network") if "network" in name else (WHOLE, "whole frame")
+        ratio = f"   {median / np.median(seconds[own]):.2f}x our {what}" if name.startswith("YOLO") else ""
+        print(f"{name:34}{median * 1e3:10.1f}{worst * 1e3:10.1f}{rate}{ratio}")
     print(f"Peak memory, before any peer was loaded: {peak_mb:.0f} MB")
     if not (peers.installed() or arguments.no_peers):
         print(f"No peers were timed: {peers.HOW_TO_INSTALL}")

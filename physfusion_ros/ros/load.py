@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from rclpy.executors import SingleThreadedExecutor
@@ -54,7 +55,7 @@ def memory_mb(pid: int, measure: str = "VmHWM") -> float:
 def _lap() -> list[tuple[float, str, str, bytes]]:
     """The time, input, type and bytes of each message of one lap."""
     voyage = replace(traffic(0), camera=traffic(0).camera.resized(1920, 1080))
-    makers: dict[str, Callable[[float], object]] = {
+    makers: dict[str, Callable[[float], Any]] = {
         "odometry": lambda time_s: messages.odometry(voyage.ego(time_s)),
         "radar": lambda time_s: messages.point_cloud(listen(voyage, time_s)[0]),
         "camera": lambda time_s: messages.raw_image(0, look(voyage, time_s).pixels),

@@ -24,7 +24,7 @@ def _entry(weights: Weights) -> Path:
         [
             *PACKAGE.glob("model/*.py"),
             PACKAGE / "contract.py",
-            PACKAGE / "runtime/export.py",
+            *PACKAGE.glob("export/*.py"),
             PACKAGE / "runtime/reference.py",
         ]
     ):
@@ -42,7 +42,7 @@ def _export(weights: Weights) -> dict[str, bytes]:
         environment = os.environ | {
             "PYTHONPATH": os.pathsep.join(filter(None, [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]))
         }
-        command = [sys.executable, "-m", "physfusion_ros.runtime.export", str(weights.path.resolve()), folder]
+        command = [sys.executable, "-m", "physfusion_ros.export", str(weights.path.resolve()), folder]
         child = subprocess.run(
             command, capture_output=True, text=True, cwd=folder, env=environment, check=False
         )
@@ -55,7 +55,7 @@ def _export(weights: Weights) -> dict[str, bytes]:
 
 
 def exported(weights: Weights, *names: str) -> list[bytes]:
-    """ONNX graphs by name: whole, or its parts radar, image and queries."""
+    """ONNX graphs by name: whole, or its parts radar, image (or integers) and queries."""
     entry = _entry(weights)
     try:
         with ZipFile(entry) as archive:  # checks each member's CRC

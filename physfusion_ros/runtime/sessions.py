@@ -1,11 +1,12 @@
 """The inference back ends, and the choice among them."""
 
 import os
+import platform
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
-from typing import Protocol
+from typing import Any, Protocol
 
 from physfusion_ros.errors import InputError
 from physfusion_ros.runtime.cache import exported
@@ -14,6 +15,7 @@ from physfusion_ros.sensing.geometry import Array
 from physfusion_ros.settings import RuntimeSettings
 
 MOST_THREADS = 4
+FAST_AT_INTEGERS = platform.machine() == "x86_64"
 PARTS = ("radar", "image", "queries")
 NVIDIA_DEVICES = (Path("/dev/nvidiactl"), Path("/dev/nvhost-gpu"), Path("/dev/nvgpu"))
 PROVIDERS = {
@@ -47,11 +49,16 @@ def openvino_options(half: bool, threads: int) -> dict[str, object]:
 
 
 class OpenVinoSession:
-    """The graph in three parts, so that the convolutions alone can run in 16 bits."""
+    """The graph in three parts, so that the convolutions alone can run in fewer bits."""
 
     def __init__(self, weights: Weights, half: bool, threads: int) -> None:
-        core, self._requests, tensors = import_openvino().Core(), [], {}
-        for part, graph in zip(PARTS, exported(weights, *PARTS), strict=True):
+        core, self._requests = import_openvino().Core(), []
+        tensors: dict[str, Any] = {}
+        *graphs, integers = exported(weights, *PARTS, "integers")
+        in_integers = bool(half and integers and FAST_AT_INTEGERS)
+        if in_integers:
+            graphs[PARTS.index("image")], half = integers, False
+        for part, graph in zip(PARTS, graphs, strict=True):
             model = core.compile_model(
                 core.read_model(graph), "CPU", openvino_options(half and part == "image", threads)
             )
@@ -64,9 +71,8 @@ class OpenVinoSession:
                 request.set_tensor(port, shared)
                 tensors |= dict.fromkeys(port.names, shared)
             if part == "image":
-                self.name = (
-                    f"OpenVINO on cpu, {model.get_property('INFERENCE_PRECISION_HINT').get_type_name()}"
-                )
+                kind = model.get_property("INFERENCE_PRECISION_HINT").get_type_name()
+                self.name = f"OpenVINO on cpu, {'int8' if in_integers else kind}"
         self._arrays = {name: tensor.data for name, tensor in tensors.items()}
 
     def __call__(self, inputs: Mapping[str, Array]) -> dict[str, Array]:

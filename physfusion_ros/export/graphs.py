@@ -1,16 +1,14 @@
-"""Export to ONNX. Run as `python -m`, with a weights file and a folder, it fills the cache."""
+"""The network as ONNX, whole and in parts."""
 
 import logging
-import sys
 import warnings
-from pathlib import Path
 
 import onnx
 import torch
 from onnx.utils import Extractor
 
 from physfusion_ros.runtime.reference import OUTPUT_NAMES, Flat, blank_inputs, load_network
-from physfusion_ros.runtime.weights import Weights, open_weights
+from physfusion_ros.runtime.weights import Weights
 
 OPSET = 18
 
@@ -41,7 +39,7 @@ def to_onnx(weights: Weights) -> onnx.ModelProto:
 def split(model: onnx.ModelProto) -> list[onnx.ModelProto]:
     """The graph before, through and after its convolutions.
 
-    Only the middle part may run in 16 bits: the others hold metres and pixels, which need 32.
+    Only the middle part may run in fewer bits: the others hold metres and pixels, which need 32.
     """
     nodes, constants = list(model.graph.node), {tensor.name for tensor in model.graph.initializer}
     of_image, for_convolution = {"image"}, set[str]()
@@ -65,9 +63,3 @@ def split(model: onnx.ModelProto) -> list[onnx.ModelProto]:
         models.append(extractor.extract_model(sorted(used - made - constants), sorted(made & needed)))
         needed |= used
     return models[::-1]
-
-
-if __name__ == "__main__":
-    whole = to_onnx(open_weights(sys.argv[1]))
-    for name, graph in zip(("whole", "radar", "image", "queries"), (whole, *split(whole)), strict=True):
-        onnx.save(graph, Path(sys.argv[2]) / f"{name}.onnx")
