@@ -15,6 +15,8 @@ from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
 from nav_msgs.msg import Odometry
 from rcl_interfaces.srv import DescribeParameters, SetParameters
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
 from rclpy.parameter import Parameter
 from scenes import BOAT_M, BUOY_M, harbour
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
@@ -26,6 +28,7 @@ from vision_msgs.msg import LabelInfo
 from physfusion_ros.datasets.bags import Bag
 from physfusion_ros.intake.clouds import read_points
 from physfusion_ros.intake.fields import stamp_of
+from physfusion_ros.ros.main import take_messages
 from physfusion_ros.ros.outputs import TYPES
 from physfusion_ros.ros.subscriptions import LATCHED
 from physfusion_ros.schema import leaves
@@ -67,6 +70,20 @@ def test_the_node_gives_the_boxes_that_detect_gives(boat, folder, bag, physfusio
             ]
             assert np.abs(np.subtract(boxes, entry["bbox"])).max(1).min() < tolerance
     assert node.stop() == 0 and "Traceback" not in node.log
+
+
+def test_messages_that_queue_up_during_a_frame_are_all_taken(boat):
+    node, heard = Node("slow", namespace=boat.namespace, context=boat.node.context), []
+    node.create_subscription(Odometry, "odom", heard.append, 100)
+    executor = SingleThreadedExecutor(context=node.context)
+    executor.add_node(node)
+    publisher = boat.node.create_publisher(Odometry, "odom", 100)
+    until(publisher.get_subscription_count)
+    for _ in range(30):
+        publisher.publish(Odometry())
+    assert publisher.wait_for_all_acked()
+    take_messages(executor)
+    assert len(heard) == 30
 
 
 def test_every_output_is_published_and_left_is_left(boat, messages):

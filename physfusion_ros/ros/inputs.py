@@ -26,7 +26,7 @@ class Inputs:
     """Raw images are preferred while they come."""
 
     def __init__(self, node: Node, intake: Intake) -> None:
-        self.intake, self.received, self._raw_s = intake, 0, float("-inf")
+        self.intake, self._raw_s = intake, float("-inf")
         intake.read_image, intake.mounts.moving = read_any_image, MovingFrames(node)
         sync = intake.settings.sync
         self._strict = StrictSync(sync.slop_s, self._deliver) if sync.mode == "strict" else None
@@ -56,7 +56,6 @@ class Inputs:
         return usual
 
     def _receive(self, name: str, kind: str, message: Any) -> None:
-        self.received += 1
         if kind == IMAGE:
             self._raw_s = now_s()
         if self._strict and name in STRICT_INPUTS:

@@ -1,7 +1,7 @@
 """physfusion_node"""
 
 import rclpy
-from rclpy.executors import SingleThreadedExecutor
+from rclpy.executors import SingleThreadedExecutor, TimeoutException
 
 from physfusion_ros.ros.node import PhysFusionNode
 from physfusion_ros.ros.running import run
@@ -10,15 +10,31 @@ IDLE_S = 0.02
 MOST_MESSAGES = 200  # between two frames, so that a flood cannot starve the work
 
 
+def _ran_a_callback(executor: SingleThreadedExecutor, timeout_s: float) -> bool:
+    try:
+        handler, _, _ = executor.wait_for_ready_callbacks(timeout_s)
+    except TimeoutException:
+        return False
+    handler()
+    handler.result()  # raises what the callback raised
+    return True
+
+
+def take_messages(executor: SingleThreadedExecutor) -> None:
+    """Run the callbacks of all that has arrived, waiting briefly if nothing has."""
+    # rclpy times out after one message a topic, so only two timeouts in a row mean that none is left.
+    ran = _ran_a_callback(executor, IDLE_S)
+    for _ in range(MOST_MESSAGES):
+        before, ran = ran, _ran_a_callback(executor, 0.0)
+        if not (before or ran):
+            break
+
+
 def _spin() -> None:
     node, executor = PhysFusionNode(), SingleThreadedExecutor()
     executor.add_node(node)
     while rclpy.ok():
-        for count in range(MOST_MESSAGES):
-            before = node.inputs.received
-            executor.spin_once(0.0 if count else IDLE_S)
-            if node.inputs.received == before:
-                break
+        take_messages(executor)
         node.work()
 
 
