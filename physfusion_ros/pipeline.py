@@ -64,7 +64,9 @@ class Pipeline:
         threshold = settings.detection.threshold
         least_score = min(threshold, TRACKED_SCORE) if frame.picture else np.inf
         own_boat = np.reshape(settings.camera.mask, (-1, 2))
-        sightings = sight(outputs, view, cloud, shown, least_score, NAMING_SCORE, own_boat, water_z)
+        sightings = sight(
+            outputs, self.class_names, view, cloud, shown, least_score, NAMING_SCORE, own_boat, water_z
+        )
         ids = tracker.see(sightings, cloud, threshold)
         clutter = np.append(outputs.point_classes[:, -1], 0)[shown.rows]
         shore = Shore(outputs.semantic if frame.picture else None, view, water_z)

@@ -13,7 +13,9 @@ from physfusion_ros.export.integers import disagreement, quantized, rounded
 
 def graph(*layers):
     file = io.BytesIO()
-    torch.onnx.export(nn.Sequential(*layers), (torch.zeros(1, 3, 16, 16),), file, input_names=["x"], dynamo=False)
+    torch.onnx.export(
+        nn.Sequential(*layers), (torch.zeros(1, 3, 16, 16),), file, input_names=["x"], dynamo=False
+    )
     return onnx.load_from_string(file.getvalue())
 
 
@@ -43,6 +45,9 @@ def test_inner_convolutions_become_integers_and_clipping_is_noticed(seed):
     )
     integers = quantized(model, feeds(seed))
     onnx.checker.check_model(integers)
-    assert sum(x.data_type == onnx.TensorProto.INT8 and len(x.dims) == 4 for x in integers.graph.initializer) == 2
+    assert (
+        sum(x.data_type == onnx.TensorProto.INT8 and len(x.dims) == 4 for x in integers.graph.initializer)
+        == 2
+    )
     assert 0 < disagreement(model, integers, feeds(99)) < 0.03
     assert disagreement(model, integers, feeds(99, gain=30)) > 0.2

@@ -7,10 +7,10 @@ from itertools import product
 import numpy as np
 from scipy.optimize import minimize
 
-from physfusion_ros.datasets.ownership import ANY_HEIGHT, HEIGHTS
 from physfusion_ros.errors import InputError
 from physfusion_ros.intake.history import turned
 from physfusion_ros.pipeline import Pipeline
+from physfusion_ros.sensing.bodies import ANY_HEIGHT, HEIGHTS
 from physfusion_ros.sensing.cloud import gather
 from physfusion_ros.sensing.frame import Frame
 from physfusion_ros.sensing.geometry import LINK_FROM_OPTICAL, Array, apply

@@ -1,17 +1,19 @@
 """The network's answer as distinct objects in the source image, each with the returns that it claims."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from physfusion_ros.contract import Outputs
+from physfusion_ros.contract import HAS_POWER, POWER, UV, XYZ, Outputs
+from physfusion_ros.sensing.bodies import MARGIN_RAD, inside, own_returns
 from physfusion_ros.sensing.cloud import Cloud
 from physfusion_ros.sensing.geometry import Array, overlaps
 from physfusion_ros.sensing.view import Shown, View
 
 DUPLICATE_IOU = 0.6
-LEAST_CLAIM, SURE_CLAIM = 0.2, 0.4
+FAINT_CLAIM, LEAST_CLAIM, SURE_CLAIM = 0.02, 0.2, 0.4
 # The doubt in a pixel's depression below the horizon, with and without a measured attitude.
 PITCH_DOUBT_RAD = {True: np.radians(0.5), False: np.radians(3.5)}
 ASIDE = 0.01  # a margin around the own boat, in image heights
@@ -63,23 +65,36 @@ def _distinct(
     return order[kept], boxes[kept]
 
 
-def _from_returns(claims: Array, cloud: Cloud, shown: Shown) -> tuple[Array, Array]:
-    """The middle [K, 3] of the returns that each of K queries claims, and the spread of their ranges."""
+def _from_returns(
+    claims: Array, boxes: Array, names: Sequence[str], view: View, cloud: Cloud, shown: Shown
+) -> tuple[Array, Array]:
+    """The middle [K, 3] of each query's own returns, and the spread of their ranges.
+
+    Of those that it claims, however faintly, they are the cluster that fits its size; else all that it
+    claims firmly. A cluster's `claims` are raised if none of them is sure.
+    """
     positions, spread = np.full((len(claims), 3), np.nan), np.full(len(claims), np.nan)
-    for index in np.flatnonzero(claims.max(1) >= SURE_CLAIM):
-        weights = claims[index, shown.rows]
-        own = np.flatnonzero(weights >= LEAST_CLAIM)
-        xyz, weights = cloud.xyz[own], weights[own]
-        ranges = np.hypot(xyz[:, 0], xyz[:, 1])
-        order = np.argsort(ranges)
-        low, middle, high = np.interp(
-            [0.16, 0.5, 0.84], (weights[order].cumsum() - weights[order] / 2) / weights.sum(), ranges[order]
-        )
-        mean = weights @ xyz / weights.sum()
-        positions[index], spread[index] = (
-            mean * middle / max(np.hypot(*mean[:2]), 1e-6),
-            np.hypot((high - low) / 2, 0.2),
-        )
+    heard = np.flatnonzero(claims.max(1) >= SURE_CLAIM)
+    if not len(heard) or view.camera is None:
+        return positions, spread
+    focal_px, points = view.camera.matrix[0, 0], shown.points
+    uv = view.warp.backward(points[:, UV].astype(float))
+    power_db = np.where(points[:, HAS_POWER], points[:, POWER], np.nan)
+    for index, within in zip(heard, inside(boxes[heard], uv, np.multiply(MARGIN_RAD, focal_px)), strict=True):
+        own, extent = claims[index], (boxes[index, 2:] - boxes[index, :2]) / focal_px
+        rows = np.flatnonzero(within & (own[:-1] >= FAINT_CLAIM))
+        rows = rows[own_returns(names[index], extent, points[rows, XYZ], power_db[rows])]
+        if not len(rows):
+            rows = np.flatnonzero(own >= LEAST_CLAIM)
+        elif own[rows].max() < SURE_CLAIM:
+            own[rows] = SURE_CLAIM + FAINT_CLAIM
+        chosen = np.zeros(len(own), bool)
+        chosen[rows] = True
+        xyz = cloud.xyz[chosen[shown.rows]]
+        ranges, mean = np.sort(np.hypot(xyz[:, 0], xyz[:, 1])), xyz.mean(0)
+        low, middle, high = np.interp(np.multiply((0.16, 0.5, 0.84), len(xyz)) - 0.5, range(len(xyz)), ranges)
+        positions[index] = mean * middle / max(np.hypot(*mean[:2]), 1e-6)
+        spread[index] = np.hypot((high - low) / 2, 0.2)
     return positions, spread
 
 
@@ -109,6 +124,7 @@ def _coherent(owners: Array, positions: Array, boxes: Array, view: View, cloud: 
 
 def sight(
     outputs: Outputs[Array],
+    names: Sequence[str],
     view: View,
     cloud: Cloud,
     shown: Shown,
@@ -121,7 +137,7 @@ def sight(
     queries, boxes = _distinct(outputs, view, least_score, own_boat)
     scores, links = outputs.scores[queries], outputs.links[queries]
     claims = np.pad(outputs.claims[queries], ((0, 0), (0, 1)))  # the last column answers for row -1
-    positions, sigma = _from_returns(claims, cloud, shown)
+    positions, sigma = _from_returns(claims, boxes, [names[x] for x in scores.argmax(1)], view, cloud, shown)
     heard = np.isfinite(sigma)
     if not heard.all():
         # Under roll, only a corner of a box touches the waterline.
