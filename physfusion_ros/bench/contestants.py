@@ -51,6 +51,8 @@ def _network(name: str) -> Any:
     """An untrained peer, fused, that gives one tensor."""
     network = peers.ultralytics().YOLO(f"{name}.yaml").model.fuse().eval().requires_grad_(False)
     network.model[-1].export, network.model[-1].format = True, "onnx"
+    for bias in (x for x in network.parameters() if x.dim() == 1):
+        bias += bias.clone().normal_(0, 1e-3)  # the export would merge equal ones
     return network
 
 

@@ -83,7 +83,7 @@ def _from_returns(
     for index, within in zip(heard, inside(boxes[heard], uv, np.multiply(MARGIN_RAD, focal_px)), strict=True):
         own, extent = claims[index], (boxes[index, 2:] - boxes[index, :2]) / focal_px
         rows = np.flatnonzero(within & (own[:-1] >= FAINT_CLAIM))
-        rows = rows[own_returns(names[index], extent, points[rows, XYZ], power_db[rows])]
+        rows = rows[own_returns(names[int(index)], extent, points[rows, XYZ], power_db[rows])]
         if not len(rows):
             rows = np.flatnonzero(own >= LEAST_CLAIM)
         elif own[rows].max() < SURE_CLAIM:

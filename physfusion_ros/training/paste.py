@@ -59,7 +59,7 @@ def _repainted(rng: Generator, pixels: np.ndarray) -> np.ndarray:
         colours = colours[..., rng.permutation(3)]
     elif choice < 0.4:  # a white hull in the sun
         grey = colours.mean(2, keepdims=True)
-        colours = (0.7 * grey + 0.3 * colours) * rng.uniform(150, 220) / max(grey.mean(), 60)
+        colours = (0.7 * grey + 0.3 * colours) * rng.uniform(150, 220) / max(float(grey.mean()), 60)
     return (colours * rng.uniform(0.75, 1.25)).clip(0, 255)
 
 
