@@ -53,7 +53,7 @@ def _covered(boxes: np.ndarray, by: np.ndarray) -> np.ndarray:
 
 
 def _repainted(rng: Generator, pixels: np.ndarray) -> np.ndarray:
-    colours = pixels.astype(np.float32)
+    colours: np.ndarray = pixels.astype(np.float32)
     choice = rng.random()
     if choice < 0.2:
         colours = colours[..., rng.permutation(3)]
