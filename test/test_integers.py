@@ -51,3 +51,21 @@ def test_inner_convolutions_become_integers_and_clipping_is_noticed(seed):
     )
     assert 0 < disagreement(model, integers, feeds(99)) < 0.03
     assert disagreement(model, integers, feeds(99, gain=30)) > 0.2
+
+
+class Normalise(nn.Module):
+    def forward(self, image):
+        mean, spread = torch.tensor([[124.0, 116, 104], [58, 57, 56]]).view(2, 3, 1, 1)
+        return (image.float().permute(0, 3, 1, 2) - mean) * (1 / spread)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_first_convolution_reads_the_images_bytes(seed):
+    torch.manual_seed(seed)
+    images = np.random.default_rng(seed).integers(256, size=(8, 1, 16, 16, 3), dtype=np.uint8)
+    network = nn.Sequential(Normalise(), nn.Conv2d(3, 8, 3, 2, 1), nn.ReLU(), nn.Conv2d(8, 4, 1)).eval()
+    model = torch.onnx.export(network, (torch.from_numpy(images[0]),), input_names=["x"]).model_proto
+    integers = quantized(model, [{"x": x} for x in images[:4]])
+    onnx.checker.check_model(integers)
+    assert "Sub" not in {node.op_type for node in integers.graph.node}
+    assert 0 < disagreement(model, integers, [{"x": x} for x in images[4:]]) < 0.05

@@ -70,6 +70,7 @@ def test_export_has_the_state_as_fixed_inputs_and_outputs(physfusion, tmp_path):
     assert ends["memory_hidden"] == ends["hidden"]
     assert all(side.dim_value for shape in ends.values() for side in shape)
     assert {node.domain for node in model.graph.node} == {""}
+    assert [node.op_type for node in model.graph.node if "image" in node.input] == ["Cast"]  # for TensorRT
 
 
 @pytest.fixture

@@ -90,7 +90,7 @@ class ImageBranch(nn.Module):
 
     def forward(self, image: Tensor, radar: RadarFeatures, points: Tensor) -> ImageFeatures:
         """Encode uint8 RGB images [B, H, W, 3]."""
-        pixels = (image.permute(0, 3, 1, 2).float() - self.mean) * self.gain
+        pixels = (image.float().permute(0, 3, 1, 2) - self.mean) * self.gain  # TensorRT only casts bytes
         if self.revp:
             pixels = torch.cat([pixels, revp_maps(points, *pixels.shape[2:])], 1)
         c4, *maps = self.backbone(pixels)
