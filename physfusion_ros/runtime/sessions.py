@@ -4,6 +4,8 @@ import os
 import platform
 import sys
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Protocol
@@ -58,10 +60,10 @@ class OpenVinoSession:
         in_integers = bool(half and integers and FAST_AT_INTEGERS)
         if in_integers:
             graphs[PARTS.index("image")], half = integers, False
-        for part, graph in zip(PARTS, graphs, strict=True):
-            model = core.compile_model(
-                core.read_model(graph), "CPU", openvino_options(half and part == "image", threads)
-            )
+        options = [openvino_options(half and part == "image", threads) for part in PARTS]
+        with ThreadPoolExecutor() as pool:
+            models = pool.map(core.compile_model, map(core.read_model, graphs), repeat("CPU"), options)
+        for part, model in zip(PARTS, models, strict=True):
             self._requests.append(request := model.create_infer_request())
             # The parts share their tensors, so a call copies nothing between them.
             for port in (*model.inputs, *model.outputs):
