@@ -29,13 +29,18 @@ def boat(moment):
         yield made
 
 
+def play(boat, sent):
+    """The image goes last and apart, or it overwrites the rest in Fast DDS's small default segment."""
+    boat.play(sent[:-1])
+    time.sleep(0.05)
+    boat.play(sent[-1:])
+
+
 def objects(boat, sent):
     """The place of the best detection of each class."""
     if any((name, x.__msgtype__) not in boat._publishers for name, _, x in sent):
         boat.advertise(sent)
-    boat.play(sent[:-1])
-    time.sleep(0.02)
-    boat.play(sent[-1:])
+    play(boat, sent)
     # Outputs are published in order, and a step of the radar alone may have come first.
     until(lambda: boat.answer("detections", sent[0][1]).detections)
     time.sleep(0.1)
@@ -86,8 +91,8 @@ def test_a_bad_message_is_named_and_poisons_nothing(boat, moment, clean, change,
 
     def send():
         for _ in range(2):
-            boat.play(moment.messages(next(STAMPS), **change(moment)))
-            time.sleep(0.15)
+            play(boat, moment.messages(next(STAMPS), **change(moment)))
+            time.sleep(0.2)
 
     until(lambda: boat.says(part, text), send)
     assert_same(objects(boat, moment.messages(next(STAMPS))), clean)
