@@ -30,17 +30,17 @@ def test_the_node_ends_as_it_began(monkeypatch):
 
     def measure():
         load.send(2)
-        answers = load.send(20)
+        answers = load.send(10)
         return np.median(answers.latencies_s) * 1e3, np.mean(answers.objects), memory_mb(node.pid, "VmRSS")
 
     with child(["physfusion_node"], quiet=True) as node:
         load.send(LONGEST_START_S, until_answered=True)
         end_s = time.monotonic() + 60 * MINUTES
-        cycle()
-        first = measure()
+        rounds = []
         while time.monotonic() < end_s:
             cycle()
-        last = measure()
+            rounds.append(measure())
     rclpy.shutdown()
-    print("latency (ms), objects and memory (MB): first", np.round(first, 2), "last", np.round(last, 2))
-    assert last[1] == pytest.approx(first[1], rel=0.05) and last[2] < 1.05 * first[2]
+    print("latency (ms), objects and memory (MB) after each round of outages:", np.round(rounds, 1), sep="\n")
+    (_, objects, memory), (_, last_objects, last_memory) = rounds[0], rounds[-1]
+    assert last_objects == pytest.approx(objects, rel=0.05) and last_memory < 1.05 * memory
