@@ -51,7 +51,7 @@ def _mounts(trial: Trial) -> Iterator[Finding]:
             yield Finding(f"{name} mount", Level.OK, f"{chain}: {place.format(*pose_of(pose))}")
 
 
-def _in_image(frame: Frame, size: tuple[int, int]) -> tuple[Array, Array]:
+def _in_image(frame: Frame, size: tuple[int, ...]) -> tuple[Array, Array]:
     """The pixels and ranges of the returns that fall in an image of this size."""
     rig = frame.rig
     if not frame.scans or rig.camera is None or rig.body_from_camera is None or rig.body_from_radar is None:

@@ -50,7 +50,8 @@ def _measure_points(
 ) -> dict[int, Array]:
     """Returns the labelled returns [n, 2], in the level frame, of each box that has enough."""
     scan, points = dataset.radar(frame_id) or (None, None)
-    view, shown, own = result.view, result.point_rows >= 0, [np.zeros((0, 2))] * len(labels.boxes)
+    view, shown = result.view, result.point_rows >= 0
+    own: list[Array] = [np.zeros((0, 2))] * len(labels.boxes)
     if scan is not None and view.camera is not None:
         xyz, focal_px = apply(view.motion.level_from_body, scan.xyz), view.camera.matrix[0, 0]
         uv = view.pixels(xyz)

@@ -32,9 +32,11 @@ class Inertial:
 
     def __init__(self, heading_offset_deg: float) -> None:
         self.history, self._offset = History(), about_z(np.radians(heading_offset_deg))[:3, :3]
-        self._state, self._covariance = np.zeros(4), np.eye(4)
+        self._state: Array = np.zeros(4)
+        self._covariance: Array = np.eye(4)
         self._fix_s, self._fix_yaw, self._jumps = -np.inf, 0.0, 0
-        self._last_fix_deg, self._last_fix_m = np.zeros(2), np.zeros(2)
+        self._last_fix_deg: Array = np.zeros(2)
+        self._last_fix_m: Array = np.zeros(2)
 
     def add_imu(self, message: Any, stamp_s: float, base_from_imu: Array | None) -> None:
         """Take in an Imu message."""

@@ -27,9 +27,9 @@ class Prism:
 
 def prism(shape: Array, size: ArrayLike, at: ArrayLike, colour: ArrayLike, taper: float = 1.0) -> Prism:
     """A prism of `size` (length, width, height) whose base has its middle `at`."""
-    length, width, height = np.asarray(size, float)
+    (length, width, height), base = np.asarray(size, float), np.asarray(at, float)
     ring = np.column_stack([shape * (length, width), np.zeros(len(shape))])
-    return Prism(ring + at, ring * taper + at + (0, 0, height), np.asarray(colour, float))
+    return Prism(ring + base, ring * taper + base + (0, 0, height), np.asarray(colour, float))
 
 
 @dataclass(frozen=True)

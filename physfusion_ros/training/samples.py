@@ -68,7 +68,7 @@ def random_sensors(rng: Generator, scene: Scene, recipe: Recipe) -> Sensors:
     horizon = scene.horizon_px / height + 0.015 + rng.normal(0, 0.2 if rng.random() < 0.1 else 0.035)
     missing = rng.random()
     return Sensors(
-        warp=Warp(scene.pixels.shape[1::-1], (image.width, image.height), image.band, horizon),
+        warp=Warp((scene.pixels.shape[1], height), (image.width, image.height), image.band, horizon),
         camera_seed=None if missing < chances.camera_missing else int(rng.integers(2**32)),
         weather=int(rng.integers(len(weather.WEATHERS))) if rng.random() < chances.weather else None,
         radar_share=0.0 if missing > 1 - chances.radar_missing else min(rng.uniform(0.2, 1.6), 1.0),

@@ -104,7 +104,8 @@ def recorded(dataset: WaterScenes, frame_id: str, width: int) -> Scene:
     labels, mask = dataset.boxes(frame_id, *size), dataset.semantic(frame_id, size)
     semantic = np.full(size[::-1], UNLABELLED, np.uint8) if mask is None else mask
     rig, heard = dataset.rig(frame_id, picture.width, picture.height), dataset.radar(frame_id)
-    returns, focal_px = np.zeros((0, 8)), USUAL_FOCAL * width
+    returns: Array = np.zeros((0, 8))
+    focal_px = USUAL_FOCAL * width
     if heard is not None and rig.camera is not None:
         (scan, points), lens = heard, rig.camera.resized(*size)
         focal_px = lens.matrix[0, 0]
