@@ -14,7 +14,7 @@ from physfusion_ros.topics import COMPRESSED_IMAGE, IMAGE, INPUT_TYPES, topic_of
 
 EPOCH_S = time.time() - time.monotonic()
 RAW_LASTS_S = 1.0
-IMAGE_DEPTH = 8
+IMAGE_DEPTH = 4  # DDS keeps the memory of every image that has ever waited at once
 
 
 def now_s() -> float:

@@ -1,12 +1,14 @@
 """physfusion_node"""
 
+import ctypes
+
 import rclpy
 from rclpy.executors import SingleThreadedExecutor, TimeoutException
 
 from physfusion_ros.ros.node import PhysFusionNode
 from physfusion_ros.ros.running import run
 
-IDLE_S = 0.02
+IDLE_S, TRIM_S = 0.02, 5.0
 MOST_MESSAGES = 200  # between two frames, so that a flood cannot starve the work
 
 
@@ -33,6 +35,8 @@ def take_messages(executor: SingleThreadedExecutor) -> None:
 def _spin() -> None:
     node, executor = PhysFusionNode(), SingleThreadedExecutor()
     executor.add_node(node)
+    # The allocator is set to keep freed images, and would hold on to the longest queue there ever was.
+    node.create_timer(TRIM_S, lambda: ctypes.CDLL(None).malloc_trim(0))
     while rclpy.ok():
         take_messages(executor)
         node.work()
