@@ -37,7 +37,7 @@ def test_the_node_ends_as_it_began(monkeypatch):
         load.send(LONGEST_START_S, until_answered=True)
         end_s = time.monotonic() + 60 * MINUTES
         rounds = []
-        while time.monotonic() < end_s:
+        while time.monotonic() < end_s or len(rounds) < 2:
             cycle()
             rounds.append(measure())
     rclpy.shutdown()

@@ -3,6 +3,7 @@
 import ctypes
 
 import rclpy
+from rclpy.clock import Clock
 from rclpy.executors import SingleThreadedExecutor, TimeoutException
 
 from physfusion_ros.ros.node import PhysFusionNode
@@ -36,7 +37,7 @@ def _spin() -> None:
     node, executor = PhysFusionNode(), SingleThreadedExecutor()
     executor.add_node(node)
     # The allocator is set to keep freed images, and would hold on to the longest queue there ever was.
-    node.create_timer(TRIM_S, lambda: ctypes.CDLL(None).malloc_trim(0))
+    node.create_timer(TRIM_S, lambda: ctypes.CDLL(None).malloc_trim(0), clock=Clock())
     while rclpy.ok():
         take_messages(executor)
         node.work()
