@@ -26,8 +26,8 @@ class Pipeline:
 
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings = settings or Settings()
-        about = (weights := open_weights(self.settings.weights)).about
-        self.config, self.class_names = about.config, about.class_names
+        weights = open_weights(self.settings.weights).at_width(self.settings.runtime.input_width)
+        self.config, self.class_names = weights.about.config, weights.about.class_names
         self.engine = Engine(open_session(weights, self.settings.runtime), self.config)
         self.stopwatch = Stopwatch()
         self._ids = count(1)

@@ -57,6 +57,13 @@ class RuntimeSettings(Group):
     precision: Literal["auto", "float32"] = Field(
         "auto", description="auto runs the convolutions in int8 on x86, else in 16 bits where that is fast."
     )
+    input_width: int = Field(
+        0,
+        ge=0,
+        le=4096,
+        multiple_of=32,
+        description="Width of the network's input, px; its height follows. 0 is the width it was trained at.",
+    )
     threads: int = Field(
         0, ge=0, le=256, description="CPU threads for the network; 0 is one a core, at most four."
     )

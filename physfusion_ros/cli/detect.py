@@ -72,7 +72,7 @@ def run(arguments: argparse.Namespace) -> None:
         arguments,
         detection={"threshold": arguments.threshold, "memory": False if arguments.no_memory else None},
     )
-    weights = open_weights(settings.weights)
+    weights = open_weights(settings.weights).at_width(settings.runtime.input_width)
     source = open_source(
         arguments.source, settings, weights.about.config, arguments.split, dict(arguments.topic)
     )

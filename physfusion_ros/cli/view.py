@@ -86,7 +86,7 @@ def run(arguments: argparse.Namespace) -> None:
     from physfusion_ros import viewer
 
     settings = settings_from(arguments, detection={"threshold": arguments.threshold})
-    weights = open_weights(settings.weights)
+    weights = open_weights(settings.weights).at_width(settings.runtime.input_width)
     source = open_source(path, settings, weights.about.config, arguments.split, dict(arguments.topic))
     if save:
         check_output(save, path, weights.path, arguments.params_file)

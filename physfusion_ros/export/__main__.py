@@ -1,4 +1,4 @@
-"""Fills the cache: `python -m physfusion_ros.export WEIGHTS FOLDER`."""
+"""Fills the cache: `python -m physfusion_ros.export WEIGHTS FOLDER WIDTH`."""
 
 import sys
 from pathlib import Path
@@ -28,9 +28,9 @@ def _frame(config: ModelConfig, seed: int) -> Feed:
     return {name: x[None] for name, x in inputs.items()}
 
 
-def export(path: str, folder: Path) -> None:
+def export(path: str, folder: Path, width: int) -> None:
     """Write each graph. `integers` is left empty for a network that 8 bits do not suit."""
-    weights = open_weights(path)
+    weights = open_weights(path).at_width(width)
     whole = to_onnx(weights)
     radar, image, queries = split(whole)
     frames = [_frame(weights.about.config, seed) for seed in range(CALIBRATING + CHECKING)]
@@ -45,4 +45,4 @@ def export(path: str, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    export(sys.argv[1], Path(sys.argv[2]))
+    export(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]))

@@ -19,7 +19,7 @@ TURNS = 2
 
 def race(settings: Settings, seconds: float, with_peers: bool) -> None:
     """Print latency, skipped frames, start time and memory."""
-    exported(open_weights(settings.weights), "whole")
+    exported(open_weights(settings.weights).at_width(settings.runtime.input_width), "whole")
     rclpy.init(args=[])
     try:
         with tempfile.TemporaryDirectory() as scratch:

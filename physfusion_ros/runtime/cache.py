@@ -18,8 +18,8 @@ log = logging.getLogger("physfusion")
 
 
 def _entry(weights: Weights) -> Path:
-    """Named by the weights and by the code that shapes the graph."""
-    key = hashlib.sha256(weights.digest.encode())
+    """Named by the weights, their input and the code that shapes the graph."""
+    key = hashlib.sha256(f"{weights.digest} {weights.about.config.image.width}".encode())
     for source in sorted(
         [
             *PACKAGE.glob("model/*.py"),
@@ -43,6 +43,7 @@ def _export(weights: Weights) -> dict[str, bytes]:
             "PYTHONPATH": os.pathsep.join(filter(None, [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]))
         }
         command = [sys.executable, "-m", "physfusion_ros.export", str(weights.path.resolve()), folder]
+        command.append(str(weights.about.config.image.width))
         child = subprocess.run(
             command, capture_output=True, text=True, cwd=folder, env=environment, check=False
         )

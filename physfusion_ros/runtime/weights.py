@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from safetensors.numpy import save_file
 from physfusion_ros.errors import InputError
 from physfusion_ros.files import replacing
 from physfusion_ros.model.config import ModelConfig
-from physfusion_ros.schema import parse
+from physfusion_ros.schema import changed, parse
 from physfusion_ros.sensing.geometry import Array
 
 FORMAT_VERSION = 1
@@ -40,6 +40,17 @@ class Weights:
     def tensors(self) -> dict[str, Array]:
         """The arrays by name."""
         return _read(self.path)[1]
+
+    def at_width(self, width: int) -> "Weights":
+        """The same weights for an input of this width and the same shape; 0 changes nothing."""
+        config = self.about.config
+        if not width:
+            return self
+        height = 32 * round(config.image.height * width / config.image.width / 32)
+        if min(width, height) < 64:
+            raise InputError(f"runtime.input_width: {width} px is too small for {self.path}")
+        config = changed(config, {"image.width": width, "image.height": height})
+        return replace(self, about=replace(self.about, config=config))
 
 
 def _digest(about: str, tensors: Mapping[str, Array]) -> str:
