@@ -44,4 +44,5 @@ augment:
   camera_missing: 0.0
   simulated: 0.0
 backbone_rate: 1.0
+optimiser: adamw
 weight_decay: 0.01

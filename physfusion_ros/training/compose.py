@@ -41,25 +41,25 @@ def _strip(
     linear = rolled(roll_rad) @ np.diag([zoom * rng.choice([-1, 1]), zoom * np.exp(rng.normal(0, 0.09))])
     shift = (width / 2, horizon_px + rng.normal(0, 3)) - linear @ (middle, scene.horizon_px)
     strip = replace(
-        compacted(moved(scene, np.column_stack([linear, shift]), width, open_sides), MOST_OBJECTS // 3),
+        compacted(moved(scene, np.column_stack([linear, shift]), width, open_sides), MOST_OBJECTS // 4),
         horizon_px=horizon_px,
     )
     at_sea = (
-        rng.random() < config.surroundings / 3
+        rng.random() < config.surroundings
         and (strip.masks[-1, :, 0] == library.water).any()
         and not library.is_pier[strip.classes].any()
     )
     if at_sea:
-        surroundings.open_sky(rng, strip)
+        surroundings.far_shore(rng, strip, library.water)
         strip = replace(strip, returns=strip.returns[strip.returns[:, KIND] > 0])
-    if at_sea or rng.random() < config.surroundings:
+    if rng.random() < (0.7 if at_sea else config.surroundings / 2):
         surroundings.other_water(rng, strip, library.water)
     return strip
 
 
 def compose(rng: Generator, library: Library, config: AugmentConfig, width: int) -> Scene:
-    """One to three strips of scenes on one horizon."""
-    count = int(rng.integers(2, 4)) if rng.random() < config.mosaic else 1
+    """One to four strips of scenes on one horizon."""
+    count = int(rng.integers(2, 5)) if rng.random() < config.mosaic else 1
     cuts = np.rint(
         (np.arange(count + 1) + np.pad(rng.uniform(-0.3, 0.3, count - 1), 1)) * width / count
     ).astype(int)
@@ -87,6 +87,8 @@ def populated(rng: Generator, library: Library, scene: Scene) -> Scene:
     """A copy of the scene with a few more objects, which follow its own in number."""
     scene = replace(scene, pixels=scene.pixels.copy(), masks=scene.masks.copy())
     if library.cutouts:
-        for index in rng.choice(len(library.cutouts), rng.integers(1, 7), p=library.cutout_chances):
-            scene = paste(rng, scene, library.cutouts[index], library.water)
+        for index in rng.choice(len(library.cutouts), rng.integers(2, 14), p=library.cutout_chances):
+            scene = paste(rng, scene, library.cutouts[index], library.water, far=rng.random() < 0.5)
+    for index in rng.permutation(len(library.yachts))[: rng.integers(8)]:
+        scene = paste(rng, scene, library.yachts[index], library.water, far=True)
     return scene

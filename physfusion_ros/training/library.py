@@ -13,6 +13,7 @@ from physfusion_ros.training import sources
 from physfusion_ros.training.paste import cut_out
 from physfusion_ros.training.recipe import Recipe
 from physfusion_ros.training.scene import Scene
+from physfusion_ros.training.yachts import yacht
 
 RESIDENT_FRAMES = 1500  # kept decoded, at 2.6 MB each; the others are read when drawn
 MOST_SIMULATED = 800
@@ -64,6 +65,7 @@ class Library:
         self.cutouts = [cutout for scene in scenes for cutout in cut_out(scene, names)]
         chances = np.array([self.rarity[cutout.classes].max() for cutout in self.cutouts])
         self.cutout_chances = chances / chances.sum()
+        self.yachts = [yacht(seed, names.index("boat")) for seed in range(2 * len(seeds))]
 
     def draw(self, rng: Generator) -> Scene:
         """A random scene. It is shared: copy it before changing it."""

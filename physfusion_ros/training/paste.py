@@ -11,7 +11,7 @@ from physfusion_ros.training.scene import METRES_PER_PX, MOST_OBJECTS, OWNER, Sc
 
 STAYS_PUT = ("pier", "sailor")  # one needs its bridge, the other goes with its craft
 LEAST_SIDE_PX = 7
-WIDEST_PX = 420
+WIDEST_PX, FAR_PX = 420, 64
 
 
 def cut_out(scene: Scene, names: Sequence[str]) -> Iterator[Scene]:
@@ -63,12 +63,13 @@ def _repainted(rng: Generator, pixels: np.ndarray) -> np.ndarray:
     return (colours * rng.uniform(0.75, 1.25)).clip(0, 255)
 
 
-def paste(rng: Generator, scene: Scene, cutout: Scene, water: int) -> Scene:
-    """The scene with the cutout afloat on it, if a place is found. Changes the scene's arrays."""
+def paste(rng: Generator, scene: Scene, cutout: Scene, water: int, far: bool) -> Scene:
+    """The scene with the cutout afloat on it, small if `far`. Changes the scene's arrays."""
     (rows, columns), (height, width) = cutout.masks.shape[:2], scene.masks.shape[:2]
-    least = max(6 / min(rows, columns), 0.15)
+    least = 5 / min(rows, columns)
+    limits = (least, max(least, min(FAR_PX / max(rows, columns), 1))) if far else (max(least, 0.15), 1.4)
     zoom = min(
-        np.exp(rng.uniform(np.log(least), np.log(1.4))),
+        np.exp(rng.uniform(*np.log(limits))),
         WIDEST_PX / columns,
         0.4 * height / rows,
         0.9 * width / columns,

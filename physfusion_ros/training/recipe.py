@@ -50,14 +50,19 @@ class LossConfig(Group):
 class AugmentConfig(Group):
     """How often each change is made to a frame, from 0 to 1."""
 
-    mosaic: float = Field(0.65, ge=0, le=1, description="Two or three frames side by side on one horizon.")
+    mosaic: float = Field(0.65, ge=0, le=1, description="Two to four frames side by side on one horizon.")
     paste: float = Field(0.6, ge=0, le=1, description="Objects of other frames, with their returns.")
-    surroundings: float = Field(0.3, ge=0, le=1, description="Other water and sky; a bow in view.")
+    surroundings: float = Field(
+        0.3, ge=0, le=1, description="Other water, sky and far shores; a bow in view."
+    )
     weather: float = Field(0.35, ge=0, le=1, description="Night, fog, glare, drops or blur.")
     radar_missing: float = Field(0.2, ge=0, le=1, description="No radar.")
     camera_missing: float = Field(0.03, ge=0, le=1, description="No camera.")
     simulated: float = Field(
-        0.1, ge=0, le=1, description="Simulated frames, if the classes include WaterScenes'."
+        0.1,
+        ge=0,
+        le=1,
+        description="Simulated frames; above 0, also drawn yachts. Only if the classes include WaterScenes'.",
     )
 
 
@@ -78,7 +83,10 @@ class Recipe(Group):
         False,
         description="Keep the backbone's first layers as they are, which trains faster.",
     )
-    weight_decay: float = Field(0.05, ge=0, le=1, description="AdamW's weight decay.")
+    optimiser: Literal["muon", "adamw"] = Field(
+        "muon", description="Muon for the layers that mix channels and AdamW for the rest, or AdamW for all."
+    )
+    weight_decay: float = Field(0.05, ge=0, le=1, description="Decoupled weight decay.")
     warmup: float = Field(0.03, ge=0, le=0.5, description="Share of a stage in which the rate rises.")
     ema: float = Field(
         0.999, ge=0, lt=1, description="Decay of the averaged weights, which are the ones saved."

@@ -1,4 +1,4 @@
-"""Optimiser steps: AdamW with warm-up and cosine decay, mixed precision, and averaged weights."""
+"""Optimiser steps: warm-up and cosine decay, mixed precision, and averaged weights."""
 
 import math
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from torch.utils._pytree import tree_map
 from physfusion_ros.contract import Memory
 from physfusion_ros.model.network import PhysFusion, Prediction
 from physfusion_ros.training.objective import Objective
+from physfusion_ros.training.optimiser import Muon
 from physfusion_ros.training.recipe import ClipStage, Recipe, Stage
 from physfusion_ros.training.samples import Sample
 from physfusion_ros.training.team import Team
@@ -80,7 +81,7 @@ class Stepper:
                 groups.setdefault((name.startswith("image.backbone."), parameter.dim() > 1), []).append(
                     parameter
                 )
-        self.optimiser = torch.optim.AdamW(
+        self.optimiser = (Muon if recipe.optimiser == "muon" else torch.optim.AdamW)(
             [
                 {
                     "params": parameters,

@@ -1,14 +1,18 @@
 """What differs on another boat and other water. Each function changes the scene's arrays."""
 
 from functools import cache
+from itertools import pairwise
 
 import cv2
 import numpy as np
 from numpy.random import Generator
+from scipy.ndimage import median_filter
 
 from physfusion_ros.datasets.waterscenes import UNLABELLED
 from physfusion_ros.sensing.geometry import Array
 from physfusion_ros.training.scene import Scene
+
+LAND_ROWS = 64
 
 
 @cache
@@ -45,15 +49,61 @@ def other_water(rng: Generator, scene: Scene, water: int) -> None:
     cv2.copyTo(painted, wet, pixels)
 
 
-def open_sky(rng: Generator, scene: Scene) -> None:
-    """Replace the shore with sky, as at sea. Needs a mask."""
+def _land(rng: Generator, shore: Array, width: int) -> tuple[Array, Array]:
+    """A stretch of far land: its height in each column, and its colours by height [LAND_ROWS, width, 3]."""
+    kind, tall = rng.random(), np.exp(rng.uniform(np.log(4), np.log(LAND_ROWS * 0.6)))
+    shrink = rng.uniform(1, 4)
+    colours = cv2.resize(shore, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
+    colours = np.pad(colours, ((0, LAND_ROWS), (0, width), (0, 0)), "reflect")[:LAND_ROWS, :width].astype(
+        float
+    )
+
+    def speckle(columns_px: float, rows_px: float) -> Array:
+        cells = rng.normal(0, 1, (int(LAND_ROWS / rows_px) + 1, int(width / columns_px) + 1))
+        return cv2.resize(cells, (width, LAND_ROWS), interpolation=cv2.INTER_NEAREST)
+
+    if kind < 0.3:  # a breakwater or a sandbank
+        ends = np.minimum(np.arange(width), np.arange(width)[::-1]) * rng.uniform(0.3, 3)
+        heights = np.minimum(tall / 2 + 2 + speckle(3, 1)[0] * 0.6, ends)
+        rock = rng.uniform(50, 170) + speckle(*rng.uniform(1, 3, 2)) * rng.uniform(5, 50)
+        colours = (
+            rock[..., None] * (1.05, 1, 0.92) * np.minimum(0.4 + np.arange(LAND_ROWS) / 6, 1)[:, None, None]
+        )
+    elif kind < 0.7:  # a town
+        block = rng.uniform(0.3, 1.2) * tall + 2
+        heights = tall * np.exp(speckle(block, 1)[0] * 0.45) * 0.7
+        walls = speckle(block, tall) * 30 + speckle(*rng.uniform(1, 4, 2)) * rng.uniform(5, 35)
+        colours += (walls + rng.uniform(0, 60))[..., None]
+    else:  # hills or woods
+        heights = (
+            tall * (1 + 0.3 * cv2.resize(rng.normal(0, 1, (1, 5)), (width, 1))[0]) + speckle(2, 1)[0] * 0.7
+        )
+    return heights, colours
+
+
+def far_shore(rng: Generator, scene: Scene, water: int) -> None:
+    """Replace the shore with sky, and with low land that is no craft. Needs water in the mask."""
     height, width = scene.masks.shape[:2]
+    wet, ashore = scene.masks[..., 0] == water, scene.masks[..., 0] == 0
+    edge = median_filter(np.where(wet.any(0), wet.argmax(0), height - 1), 61)
+    rows = (edge - np.arange(LAND_ROWS)[:, None] - 1).clip(0), np.arange(width)
+    shore = np.where(ashore[rows][..., None], scene.pixels[rows], np.uint8(80))
     low, high = rng.uniform(165, 235) + np.array([-15, 0, 15]), rng.uniform((70, 120, 190), (200, 205, 235))
     rise = np.clip(1 - np.arange(height) / max(scene.horizon_px, 1), 0, 1)[:, None, None]
     sky = cv2.resize(
         (low + (high - low) * rise).astype(np.uint8), (width, height), interpolation=cv2.INTER_NEAREST
     )
-    cv2.copyTo(sky, (scene.masks[..., 0] == 0).view(np.uint8), scene.pixels)
+    cuts = np.unique([0, *rng.integers(0, width, 1 + width // 200), width])
+    for left, right in pairwise(cuts):
+        if right - left > 8 and rng.random() < 0.75:
+            heights, colours = _land(rng, shore, right - left)
+            colours += (low - colours) * rng.uniform(0, 0.8) ** 2
+            above = edge[left:right] - np.arange(height)[:, None]
+            land = colours.clip(0, 255).astype(np.uint8)[
+                above.clip(0, LAND_ROWS - 1), np.arange(right - left)
+            ]
+            np.copyto(sky[:, left:right], land, where=(above < heights.clip(max=LAND_ROWS))[..., None])
+    cv2.copyTo(cv2.GaussianBlur(sky, (3, 3), rng.uniform(0.3, 0.7)), ashore.view(np.uint8), scene.pixels)
 
 
 def own_bow(rng: Generator, scene: Scene) -> None:
