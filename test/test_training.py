@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,13 +21,18 @@ from physfusion_ros.schema import parse
 from physfusion_ros.settings import Settings
 from physfusion_ros.simulation.dataset import write_view
 from physfusion_ros.training import sources
+from physfusion_ros.training.ablations import halves_by_day
 from physfusion_ros.training.batches import Batches
 from physfusion_ros.training.compose import rolled
 from physfusion_ros.training.library import Library
+from physfusion_ros.training.optimiser import MOMENTUM, Muon
+from physfusion_ros.training.paste import paste
 from physfusion_ros.training.recipe import Recipe
 from physfusion_ros.training.scene import OWNER, moved
 from physfusion_ros.training.stepper import schedule
+from physfusion_ros.training.surroundings import far_shore
 from physfusion_ros.training.team import Team
+from physfusion_ros.training.yachts import yacht
 
 CONFIG = Path(__file__).parent.parent / "config"
 
@@ -104,6 +110,44 @@ def test_augmentation_keeps_returns_and_masks_on_their_objects(folder, seed):
         assert left < columns.mean() < right and top < rows.mean() < bottom
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_far_shore_changes_only_the_background(folder, seed):
+    scene = sources.recorded(WaterScenes(folder), "00001", 480)
+    before, ashore = scene.pixels.copy(), scene.masks[..., 0] == 0
+    far_shore(np.random.default_rng(seed), scene, 8)
+    changed = (scene.pixels != before).any(2)
+    assert changed[ashore].mean() > 0.9 and not changed[~ashore].any()
+
+
+def test_pasted_yachts_fill_their_boxes_and_float(folder):
+    plain, pasted = sources.recorded(WaterScenes(folder), "00001", 960), 0
+    for seed in range(40):
+        copy = replace(plain, pixels=plain.pixels.copy(), masks=plain.masks.copy())
+        scene = paste(np.random.default_rng(seed), copy, yacht(seed, 4), 8, far=True)
+        if len(scene.classes) > len(plain.classes):
+            rows, columns = np.nonzero(scene.masks[..., 1] == len(scene.classes))
+            left, top, right, bottom = scene.boxes[-1]
+            assert scene.classes[-1] == 4 and len(rows) > 0.1 * (right - left) * (bottom - top)
+            assert left <= columns.min() <= columns.max() < right and top <= rows.min() <= rows.max() < bottom
+            assert plain.masks[int(bottom), int(left + right) // 2, 0] == 8
+            pasted += 1
+    assert pasted > 20
+
+
+@pytest.mark.parametrize("shape", [(32, 48), (64, 16, 3, 3), (200, 16, 1, 1)])
+def test_muon_steps_as_torchs_own(shape):
+    torch.manual_seed(0)
+    ours, theirs = torch.zeros(shape, requires_grad=True), torch.zeros(shape).flatten(1).requires_grad_()
+    reference = torch.optim.Muon([theirs], 0.01, 0.1, MOMENTUM, adjust_lr_fn="match_rms_adamw")
+    optimiser = Muon([ours], 0.01, weight_decay=0.1)
+    for _ in range(3):
+        ours.grad = torch.randn(shape)
+        theirs.grad = ours.grad.flatten(1).clone()
+        optimiser.step()
+        reference.step()
+    assert (ours.flatten(1) - theirs).norm() < 0.05 * theirs.norm()
+
+
 def test_recorded_clips_hold_train_frames_in_time_order(tmp_path):
     for number, name in enumerate("dbacgfe"):
         write_view(tmp_path, name, harbour(), number / 2)
@@ -120,3 +164,15 @@ def test_ablations_share_one_command(folder, tmp_path, physfusion):
     table = physfusion("ablate", folder, "--out", tmp_path, "--minutes", 1, *rows, *sets(TINY))
     assert re.search(r"radar-only +\d.* to .*\n3-scans +not run.*\nrevp +\d", table)
     assert open_weights(tmp_path / "revp/weights.safetensors").about.config.image.revp
+
+
+def test_a_split_by_day_keeps_each_day_whole(folder, tmp_path, physfusion):
+    data, options = tmp_path / "data", ["--out", tmp_path, "--minutes", 1, "--by-day", *sets(TINY), "--only"]
+    for number, day in enumerate((0, 0, 1, 2, 0, 1)):
+        write_view(data, str(number), harbour(), number / 4, 86400 * day)
+    (data / "train.txt").write_text("0\n1\n2\n3")
+    (data / "val.txt").write_text("4\n5")
+    assert halves_by_day(WaterScenes(data)) == (set("014"), set("235"))
+    assert re.search(r"known days +\d.*\nnew days +\d", physfusion("ablate", data, *options))
+    assert open_weights(tmp_path / "days-0/weights.safetensors").about.lineage == ("data (2 frames)",)
+    assert "several days" in physfusion("ablate", folder, *options, status=1)

@@ -1,18 +1,22 @@
 """physfusion ablate"""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from physfusion_ros.cli import train
 from physfusion_ros.datasets.imagesets import open_dataset
-from physfusion_ros.evaluation import boxes, frames
+from physfusion_ros.datasets.labels import Boxes
+from physfusion_ros.datasets.waterscenes import WaterScenes
+from physfusion_ros.evaluation import boxes, frames, reports
 from physfusion_ros.options import add_set, positive
+from physfusion_ros.pipeline import Pipeline
 from physfusion_ros.schema import flatten, read_yaml
 from physfusion_ros.sensing.frame import Frame
-from physfusion_ros.training.ablations import CAMERA_ONLY, RADAR_ONLY, rows
+from physfusion_ros.training.ablations import CAMERA_ONLY, RADAR_ONLY, halves_by_day, rows
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dataset", type=Path, help="a WaterScenes folder")
     parser.add_argument("--out", type=Path, default=Path("runs/ablate"), help="(default: %(default)s)")
     parser.add_argument("--minutes", type=positive, required=True, help="each model's time budget")
-    parser.add_argument("--only", nargs="+", choices=rows(), metavar="ROW", help=f"of {', '.join(rows())}")
+    parser.add_argument("--only", nargs="*", choices=rows(), metavar="ROW", help=f"of {', '.join(rows())}")
     parser.add_argument(
         "--also",
         type=Path,
@@ -29,36 +33,45 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="RECIPE",
         help="more rows, such as config/paper.yaml",
     )
+    parser.add_argument(
+        "--by-day", action="store_true", help="also train on each half of the days, and score the other's"
+    )
     add_set(parser, "frames.batch=8")
 
 
-def _sensed(row: str) -> Callable[[int, Frame], Frame]:
-    def sensed(_: int, frame: Frame) -> Frame:
-        if row == RADAR_ONLY and frame.picture:
-            return replace(frame, picture=replace(frame.picture, pixels=0 * frame.picture.pixels))
-        return replace(frame, scans=()) if row == CAMERA_ONLY else frame
-
-    return sensed
+def _sensed(row: str, _: int, frame: Frame) -> Frame:
+    if row == RADAR_ONLY and frame.picture:
+        return replace(frame, picture=replace(frame.picture, pixels=0 * frame.picture.pixels))
+    return replace(frame, scans=()) if row == CAMERA_ONLY else frame
 
 
-def _line(arguments: argparse.Namespace, row: str, values: dict[str, Any]) -> str:
-    scans = values.get("model.radar.scans", 1)
-    if scans > 1 and not (arguments.dataset / f"radar_{scans}_frames").is_dir():
-        return f"not run: the dataset has no radar_{scans}_frames/"
+def _trained(
+    arguments: argparse.Namespace, row: str, values: dict[str, Any], withheld: Collection[str] = ()
+) -> Pipeline:
     parser = argparse.ArgumentParser()
     train.add_arguments(parser)
     options = parser.parse_args(
         [f"--out={arguments.out / row}", f"--minutes={arguments.minutes}", "--", str(arguments.dataset)]
     )
     options.set = list(values.items())
-    train.run(options)
-    dataset, pipeline = (
-        open_dataset(arguments.dataset, scans),
-        train.trial_pipeline(options.out / "weights.safetensors"),
+    train.run(options, withheld)
+    return train.trial_pipeline(options.out / "weights.safetensors")
+
+
+def _on_val(
+    pipeline: Pipeline, dataset: WaterScenes, row: str
+) -> tuple[list[str], list[Boxes], list[boxes.Found]]:
+    timeline = dataset.timeline("val")
+    ids = [frame_id for _, frame_id in timeline]
+    truth = [dataset.boxes(frame_id, *dataset.size(frame_id)) for frame_id in ids]
+    return (
+        ids,
+        truth,
+        frames.measure(pipeline, dataset, timeline, truth, partial(_sensed, row), masks=False).found,
     )
-    timeline, classes = dataset.timeline("val"), len(dataset.class_names)
-    truth = [dataset.boxes(frame_id, *dataset.size(frame_id)) for _, frame_id in timeline]
-    found = frames.measure(pipeline, dataset, timeline, truth, _sensed(row), masks=False).found
+
+
+def _figures(truth: Sequence[Boxes], found: Sequence[boxes.Found], classes: int) -> str:
     means, limits = (
         boxes.average_precision(truth, found, classes).means,
         boxes.interval(truth, found, classes),
@@ -68,11 +81,34 @@ def _line(arguments: argparse.Namespace, row: str, values: dict[str, Any]) -> st
     )
 
 
+def _line(arguments: argparse.Namespace, row: str, values: dict[str, Any]) -> str:
+    scans = values.get("model.radar.scans", 1)
+    if scans > 1 and not (arguments.dataset / f"radar_{scans}_frames").is_dir():
+        return f"not run: the dataset has no radar_{scans}_frames/"
+    pipeline, dataset = _trained(arguments, row, values), open_dataset(arguments.dataset, scans)
+    ids, truth, found = _on_val(pipeline, dataset, row)
+    on_clips = reports.clip_means(pipeline, dataset, ids, truth, partial(_sensed, row))[0]
+    return f"{_figures(truth, found, len(dataset.class_names))}   {on_clips:5.1f}"
+
+
+def _by_day(arguments: argparse.Namespace) -> Iterator[str]:
+    """Each val frame is scored by the model that has trained on its day, and by the one that has not."""
+    values = dict(arguments.set)
+    dataset = open_dataset(arguments.dataset, values.get("model.radar.scans", 1))
+    halves, answers = halves_by_day(dataset), []
+    for number, withheld in enumerate(halves):
+        ids, truth, found = _on_val(_trained(arguments, f"days-{number}", values, withheld), dataset, "")
+        answers.append(found)
+    for name, half in (("known days", halves[0]), ("new days", halves[1])):
+        found = [pair[frame_id in half] for frame_id, *pair in zip(ids, *answers, strict=True)]
+        yield f"{name:18}{_figures(truth, found, len(dataset.class_names))}"
+
+
 def run(arguments: argparse.Namespace) -> None:
     """Train and score each row. Rows that are done are not trained again."""
-    table = {name: values for name, values in rows().items() if name in (arguments.only or [name])}
-    table |= {path.stem: flatten(read_yaml(path)) for path in arguments.also}
-    lines = [
-        f"{row:18}{_line(arguments, row, dict(arguments.set) | values)}" for row, values in table.items()
-    ]
-    print(f"{'On val':18}{'mAP50 (95%)':23}mAP50:95 (95%)", *lines, sep="\n")
+    chosen, given = rows() if arguments.only is None else arguments.only, dict(arguments.set)
+    table = {name: given | values for name, values in rows().items() if name in chosen}
+    table |= {path.stem: flatten(read_yaml(path)) | given for path in arguments.also}
+    days = list(_by_day(arguments)) if arguments.by_day else []
+    lines = [f"{row:18}{_line(arguments, row, values)}" for row, values in table.items()]
+    print(f"{'On val':18}{'mAP50 (95%)':23}{'mAP50:95 (95%)':23}mAP50 on clips", *lines, *days, sep="\n")

@@ -46,6 +46,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threshold", type=float, help="the score at which precision and recall are given")
     for switch, meaning in SWITCHES.items():
         parser.add_argument(switch, action="store_true", help=meaning)
+    parser.add_argument(
+        "--endurance",
+        type=whole,
+        metavar="FRAMES",
+        help="play a video back and forth for this long, and score the state that has lasted",
+    )
     parser.add_argument("--seed", type=whole, default=100, help="the first voyage's (default: %(default)s)")
     parser.add_argument(
         "--motion",
@@ -79,7 +85,7 @@ def _dataset(arguments: argparse.Namespace, threshold: float) -> Iterator[str]:
             f"the weights know {', '.join(pipeline.class_names)}, but the dataset has {', '.join(names)}"
         )
     elif arguments.clips:
-        yield from reports.clips(pipeline, dataset, ids, truth)
+        yield from reports.clips(pipeline, dataset, ids, truth, sensed)
         return
     else:
         holding = _pipeline(arguments, threshold) if arguments.obstacles else None
@@ -117,8 +123,12 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("--results and --report are for a dataset's frames, not clips, videos or voyages")
     if arguments.report and arguments.report.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--report must name an .html file, not {arguments.report}")
+    if arguments.endurance and (frames_only or not arguments.dataset):
+        raise InputError("--endurance needs a folder with video.mp4 and gt.txt")
     if frames_only:
         lines = _dataset(arguments, threshold)
+    elif arguments.endurance:
+        lines = reports.endurance(_pipeline(arguments, FAINTEST), arguments.dataset, arguments.endurance)
     elif arguments.dataset:
         lines = reports.video(_pipeline(arguments, FAINTEST), arguments.dataset, threshold)
     else:

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 from physfusion_ros.datasets.check import check
@@ -63,8 +64,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(arguments: argparse.Namespace) -> None:
-    """Train, and say where the weights are."""
+def run(arguments: argparse.Namespace, withheld: Collection[str] = ()) -> None:
+    """Train without the `withheld` frames, and say where the weights are."""
     parent = (
         open_weights(None if arguments.parent == "shipped" else arguments.parent)
         if arguments.parent
@@ -75,6 +76,7 @@ def run(arguments: argparse.Namespace) -> None:
     recipe = parse(Recipe, values | dict(arguments.set))
     dataset = open_dataset(arguments.dataset, recipe.model.radar.scans)
     check(dataset)
+    dataset.withheld = withheld
 
     import torch
 

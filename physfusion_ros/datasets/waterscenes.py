@@ -1,7 +1,7 @@
 """The WaterScenes folder layout."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -53,6 +53,8 @@ def images_in(folder: Path) -> dict[str, Path]:
 class WaterScenes:
     """A folder with `image/`, and any of `radar/`, `calib/`, labels and split lists."""
 
+    withheld: Collection[str] = ()  # frames that the splits go without
+
     def __init__(self, root: Path, scans: int = 1) -> None:
         """With several `scans`, the radar comes from the release's folder of that many accumulated ones."""
         if not (root / "image").is_dir():
@@ -93,7 +95,9 @@ class WaterScenes:
             raise InputError(
                 f"{self.root} has no split '{split}' (it has: {', '.join(self.splits) or 'none'})"
             )
-        return list(self.images) if split is None else self._listed(split)
+        return (
+            list(self.images) if split is None else [x for x in self._listed(split) if x not in self.withheld]
+        )
 
     def _listed(self, split: str) -> list[str]:
         path = self.root / f"{split}.txt"
@@ -111,13 +115,14 @@ class WaterScenes:
 
     def timeline(self, split: str | None = None) -> list[tuple[float, str]]:
         """Stamps and ids in time order. Frames with no time come last, far apart."""
-        stamps = {frame_id: self._stamp_s(frame_id) for frame_id in self.ids(split)}
+        stamps = {frame_id: self.stamp_s(frame_id) for frame_id in self.ids(split)}
         timed = sorted((stamp, frame_id) for frame_id, stamp in stamps.items() if stamp is not None)
         end = timed[-1][0] if timed else 0.0
         untimed = [frame_id for frame_id, stamp in stamps.items() if stamp is None]
         return timed + [(end + UNTIMED_GAP_S * n, frame_id) for n, frame_id in enumerate(untimed, 1)]
 
-    def _stamp_s(self, frame_id: str) -> float | None:
+    def stamp_s(self, frame_id: str) -> float | None:
+        """The frame's time, if a sensor's file or its name gives one."""
         for folder in ("radar", "imu", "gps"):
             if path := self.file(folder, frame_id, ".csv"):
                 required = ("x", "y", "z") if folder == "radar" else ("timestamp",)

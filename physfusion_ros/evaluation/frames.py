@@ -25,6 +25,7 @@ from physfusion_ros.sensing.frame import Frame
 from physfusion_ros.sensing.geometry import Array, apply
 
 MASKED_SCORE = 0.02  # fainter detections get no mask
+Sensed = Callable[[int, Frame], Frame]  # changes a frame, given its number
 
 
 @dataclass
@@ -105,7 +106,7 @@ def measure(
     dataset: WaterScenes,
     timeline: Sequence[tuple[float, str]],
     truth: Sequence[Boxes],
-    sensed: Callable[[int, Frame], Frame],
+    sensed: Sensed,
     holding: Pipeline | None = None,
     masks: bool = True,
 ) -> Measured:

@@ -1,6 +1,8 @@
 """Runs in time, over clips, videos and simulated voyages, as lines of text."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
@@ -14,50 +16,78 @@ from physfusion_ros.datasets.waterscenes import WaterScenes
 from physfusion_ros.errors import InputError
 from physfusion_ros.evaluation import hardships, videos, voyages
 from physfusion_ros.evaluation.boxes import Found, average_precision
+from physfusion_ros.evaluation.frames import Sensed
 from physfusion_ros.pipeline import Pipeline
+from physfusion_ros.result import Result
 from physfusion_ros.schema import changed
+from physfusion_ros.sensing.frame import Frame
 
 RECALLS = (10, 20, 30, 40, 50)
+LOOP_FRAMES, WINDOW_FRAMES = 300, 3
+
+
+def clip_means(
+    pipeline: Pipeline, dataset: WaterScenes, ids: Sequence[str], truth: Sequence[Boxes], sensed: Sensed
+) -> tuple[float, float]:
+    """mAP50 and mAP50:95 over all but the first frame of the clip that each frame is made into."""
+    labels: list[Boxes] = []
+    found: list[Found] = []
+    for number, frame_id in enumerate(tqdm(ids, unit="clip", disable=None)):
+        frame = sensed(number, folder_frame(dataset, frame_id, 0.0, pipeline.config.image.width))
+        if frame.rig.camera is None:
+            raise InputError(f"clips need calibration, and frame {frame_id} has none")
+        frames, boxes = zip(*hardships.clip(number, frame, truth[number]), strict=True)
+        labels += boxes[1:]
+        pipeline.reset()
+        found += [Found.of(coco_results(frame_id, pipeline.step(x))) for x in frames][1:]
+    return average_precision(labels, found, len(pipeline.class_names)).means
 
 
 def clips(
-    pipeline: Pipeline, dataset: WaterScenes, ids: Sequence[str], truth: Sequence[Boxes]
+    pipeline: Pipeline, dataset: WaterScenes, ids: Sequence[str], truth: Sequence[Boxes], sensed: Sensed
 ) -> Iterator[str]:
-    """mAP with and without the network's memory, over all but the first frame of each clip."""
-    labels: list[Boxes] = []
-    found: dict[bool, list[Found]] = {True: [], False: []}
-    for number, frame_id in enumerate(tqdm(ids, unit="clip", disable=None)):
-        frame = folder_frame(dataset, frame_id, 0.0, pipeline.config.image.width)
-        if frame.rig.camera is None:
-            raise InputError(f"--clips needs calibration, and frame {frame_id} has none")
-        frames, boxes = zip(*hardships.clip(number, frame, truth[number]), strict=True)
-        labels += boxes[1:]
-        for memory, own in found.items():
-            pipeline.settings = changed(pipeline.settings, {"detection.memory": memory})
-            pipeline.reset()
-            own += [Found.of(coco_results(frame_id, pipeline.step(x))) for x in frames][1:]
-    for memory, own in found.items():
-        means = average_precision(labels, own, len(pipeline.class_names)).means
+    """mAP on clips with and without the network's memory."""
+    for memory in (True, False):
+        pipeline.settings = changed(pipeline.settings, {"detection.memory": memory})
+        means = clip_means(pipeline, dataset, ids, truth, sensed)
         yield "{} memory: mAP50 {:.1f}, mAP50:95 {:.1f}".format("With" if memory else "Without", *means)
+
+
+def _craft(result: Result) -> Found:
+    entries = coco_results(0, result)
+    return Found.of([x | {"category_id": 0} for x in entries if x["class_name"] in videos.CRAFT_NAMES])
+
+
+def endurance(pipeline: Pipeline, folder: Path, least: int) -> Iterator[str]:
+    """Craft AP50 from a fresh window, from a fresh start, and after the state has lasted `least` frames."""
+    source, ticks = open_source(folder / "video.mp4", pipeline.settings, pipeline.config), count()
+    frames = [frame for _, frame in islice(source.frames, LOOP_FRAMES)]
+    labels = videos.read_labels(folder / "gt.txt", len(frames))
+
+    def play(part: Sequence[Frame]) -> list[Found]:
+        return [_craft(pipeline.step(replace(x, stamp_s=next(ticks) / source.rate_hz))) for x in part]
+
+    found = []
+    for end in range(1, len(frames) + 1):
+        pipeline.reset()
+        found.append(play(frames[:end][-WINDOW_FRAMES:])[-1])
+    yield f"Craft AP50 from a fresh window of {WINDOW_FRAMES} frames: {videos.craft_ap50(labels, found):.1f}"
+    pipeline.reset()
+    yield f"From a fresh start: {videos.craft_ap50(labels, play(frames)):.1f}"
+    loops = -(-least // (2 * len(frames)))
+    for _ in tqdm(range(loops), unit="loop", disable=None):
+        play(frames[::-1])
+        found = play(frames)
+    yield f"After {2 * loops * len(frames)} frames: {videos.craft_ap50(labels, found):.1f}"
 
 
 def video(pipeline: Pipeline, folder: Path, threshold: float) -> Iterator[str]:
     """Craft AP50, interruptions, and HOTA beside ByteTrack's."""
     source, found = open_source(folder / "video.mp4", pipeline.settings, pipeline.config), []
     for _, frame in tqdm(read_ahead(source.frames), total=source.count, unit="frame", disable=None):
-        result = pipeline.step(frame)
-        craft = [
-            entry | {"category_id": 0}
-            for entry in coco_results(0, result)
-            if entry["class_name"] in videos.CRAFT_NAMES
-        ]
-        found.append(Found.of(craft))
+        found.append(_craft(result := pipeline.step(frame)))
     labels, size = videos.read_labels(folder / "gt.txt", len(found)), result.view.size
-    judged = [image[frame.judged(image.boxes)] for frame, image in zip(labels, found, strict=True)]
-    yield (
-        f"Craft AP50 {average_precision([frame.craft for frame in labels], judged, 1).ap50[0]:.1f} "
-        f"over {len(found)} frames"
-    )
+    yield f"Craft AP50 {videos.craft_ap50(labels, found):.1f} over {len(found)} frames"
     curve = np.array([videos.interruptions(labels, found, least) for least in np.linspace(0.95, 0.02, 32)])
     reached = (
         f"{np.interp(recall, curve[:, 1], curve[:, 0]):.0f} at {recall}%"

@@ -10,7 +10,7 @@ import numpy as np
 from physfusion_ros.datasets.labels import Boxes
 from physfusion_ros.datasets.tables import read_rows
 from physfusion_ros.errors import InputError
-from physfusion_ros.evaluation.boxes import Found, matches
+from physfusion_ros.evaluation.boxes import Found, average_precision, matches
 from physfusion_ros.evaluation.identity import Compared, identity_scores
 from physfusion_ros.model.config import ModelConfig
 from physfusion_ros.sensing.cloud import EMPTY
@@ -62,6 +62,12 @@ def read_labels(path: Path, frames: int) -> list[Labelled]:
             )
         )
     return labels
+
+
+def craft_ap50(labels: Sequence[Labelled], found: Sequence[Found]) -> float:
+    """In per cent."""
+    judged = [image[frame.judged(image.boxes)] for frame, image in zip(labels, found, strict=True)]
+    return float(average_precision([frame.craft for frame in labels], judged, 1).ap50[0])
 
 
 def hota(labels: Sequence[Labelled], tracked: Sequence[Tracked]) -> float:

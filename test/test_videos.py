@@ -1,0 +1,47 @@
+import re
+
+import cv2
+import numpy as np
+import pytest
+from scenes import harbour
+
+from physfusion_ros.evaluation import videos
+from physfusion_ros.evaluation.boxes import Found
+from physfusion_ros.simulation.camera import look
+
+
+@pytest.fixture(scope="module")
+def video(tmp_path_factory):
+    """Six frames of the harbour, with the boat as a craft and the buoy as none."""
+    folder, rows = tmp_path_factory.mktemp("video"), []
+    writer = cv2.VideoWriter(folder / "video.mp4", cv2.VideoWriter.fourcc(*"mp4v"), 30, (1280, 720))
+    for number in range(1, 7):
+        view = look(harbour(), number / 30)
+        writer.write(cv2.cvtColor(view.pixels, cv2.COLOR_RGB2BGR))
+        for kind, box, body in zip(view.labels.classes, view.labels.boxes, view.numbers, strict=True):
+            rows.append([number, body, *box[:2], *(box[2:] - box[:2]), 1, 1 if kind == 4 else 9, 1])
+    writer.release()
+    np.savetxt(folder / "gt.txt", rows, "%g", ",")
+    return folder
+
+
+def test_a_labelled_video_is_scored(video, physfusion):
+    printed = physfusion("evaluate", video)
+    assert float(re.search(r"Craft AP50 ([\d.]+) over 6 frames", printed)[1]) > 90
+    assert float(re.search(r"HOTA on own detections: ([\d.]+)", printed)[1]) > 70
+
+
+def test_a_state_that_has_lasted_still_finds_the_boat(video, folder, physfusion):
+    printed = physfusion("evaluate", video, "--endurance", 20)
+    figures = re.findall(r"(?:window of 3 frames|fresh start|After 24 frames): ([\d.]+)", printed)
+    assert len(figures) == 3 and min(map(float, figures)) > 90
+    assert "video.mp4" in physfusion("evaluate", folder, "--endurance", 20, status=1)
+
+
+def test_only_a_return_counts_as_an_interruption(video):
+    labels = videos.read_labels(video / "gt.txt", 6)
+    scores = [0.1, 0.9, 0.1, 0.9, 0.9, 0.1]
+    found = [
+        Found(x.craft.classes, x.craft.boxes, np.array([s])) for x, s in zip(labels, scores, strict=True)
+    ]
+    assert videos.interruptions(labels, found, 0.5) == (1, 50)
