@@ -28,7 +28,7 @@ def _own_boat_cleared(mask: Array, own_boat: tuple[float, ...]) -> Array:
 
 def semantic_mask(result: Result, own_boat: tuple[float, ...] = ()) -> Array:
     """0 background, class + 1, and last free water."""
-    logits, size = result.outputs.semantic, canvas_size(result.view.warp.size[0])
+    logits, size = result.outputs.semantic, canvas_size(result.view.warp.size[0], result.view.size)
     best, mask = np.full(size[::-1], -np.inf, np.float32), np.zeros(size[::-1], np.uint8)
     for value in np.unique(logits.argmax(0)):
         score = _unwarped(result, logits[value], size)

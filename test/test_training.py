@@ -101,7 +101,7 @@ def test_the_rate_warms_up_and_decays():
 def test_augmentation_keeps_returns_and_masks_on_their_objects(folder, seed):
     rng, scene = np.random.default_rng(seed), sources.recorded(WaterScenes(folder), "00001", 960)
     linear = rolled(rng.normal(0, 0.05)) @ np.diag(rng.uniform(0.8, 1.3) * np.array([rng.choice([-1, 1]), 1]))
-    scene = moved(scene, np.column_stack([linear, (480, 270) - linear @ (480, 270)]), 960)
+    scene = moved(scene, np.column_stack([linear, (480, 270) - linear @ (480, 270)]), (960, 540))
     assert (scene.classes >= 0).sum() == 2
     for number, (left, top, right, bottom) in enumerate(scene.boxes):
         u, v = np.median(scene.returns[scene.returns[:, OWNER] == number, :2], axis=0)

@@ -112,7 +112,9 @@ def _video(path: Path, width: int) -> Source:
         number = 0
         while (pixels := capture.read()[1]) is not None:
             number += 1
-            small = scaled(pixels, canvas_size(width)) if pixels.shape[1] > width else pixels
+            small = (
+                scaled(pixels, canvas_size(width, pixels.shape[1::-1])) if pixels.shape[1] > width else pixels
+            )
             yield (
                 number,
                 Frame(

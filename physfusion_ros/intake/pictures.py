@@ -55,7 +55,7 @@ def read_image(message: Any, width: int | None) -> Picture:
         pixels = pixels.view(f"{'<>'[bool(message.is_bigendian)]}u{depth}").reshape(rows, columns, channels)
         pixels = _eight_bits(pixels) if depth == 2 else pixels
         if width and width < columns and channels != 2 and not encoding.startswith("bayer"):
-            pixels = scaled(pixels, canvas_size(width))
+            pixels = scaled(pixels, canvas_size(width, (columns, rows)))
         return Picture(pixels if conversion is None else cv2.cvtColor(pixels, conversion), columns, rows)
     except (ValueError, TypeError, cv2.error):
         raise InputError(

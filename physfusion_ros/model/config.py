@@ -21,7 +21,7 @@ class ImageConfig(Group):
         0.3,
         gt=0,
         le=1,
-        description="Share of the rows, around the horizon, that stays sharp; 1 is a plain resize.",
+        description="Share of a 16:9 image's rows that stays sharp around the horizon; 1 is a plain resize.",
     )
     channels: tuple[int, int, int] = Field((64, 96, 128), description="Neck widths at strides 8, 16 and 32.")
     mask_channels: int = Field(24, ge=4, le=256, description="Width of the stride-4 features.")

@@ -1,7 +1,7 @@
 """The warp that spends the network's pixels on the horizon.
 
-The image is scaled to a 16:9 canvas of the network's width. A band of its rows is kept as it is,
-and the rows above and below are squeezed into what is left of the network's height. Each axis is
+The image is scaled to a canvas of the network's width, keeping its shape. A band of its rows is kept as
+it is, and the rows above and below are squeezed into what is left of the network's height. Each axis is
 mapped on its own, so boxes stay boxes.
 """
 
@@ -17,9 +17,9 @@ from physfusion_ros.sensing.geometry import Array
 DEFAULT_HORIZON = 0.43  # as a share of the image's height, where nothing says otherwise
 
 
-def canvas_size(width: int) -> tuple[int, int]:
-    """The width and height that an image is scaled to before it is warped."""
-    return width, width * 9 // 16
+def canvas_size(width: int, source_size: tuple[int, int] = (16, 9)) -> tuple[int, int]:
+    """The width and height that an image is scaled to before it is warped; from 8:1 to 1:2."""
+    return width, min(max(width * source_size[1] // source_size[0], width // 8), 2 * width)
 
 
 def scaled(pixels: Pixels, size: tuple[int, int]) -> Pixels:
@@ -41,9 +41,9 @@ class Warp:
     @cached_property
     def _knots(self) -> tuple[Array, Array]:
         """The rows where the scale changes, on the canvas and in the input."""
-        canvas_rows, rows = canvas_size(self.size[0])[1], self.size[1]
-        band = round(self.band * canvas_rows)
-        if band >= min(rows, canvas_rows):
+        canvas_rows, rows = canvas_size(self.size[0], self.source_size)[1], self.size[1]
+        band = round(self.band * canvas_size(self.size[0])[1])
+        if self.band == 1 or band >= min(rows, canvas_rows):
             return np.array([0, canvas_rows]), np.array([0, rows])
         squeeze = (canvas_rows - band) / (rows - band)
         top = int(np.clip(round((self.horizon * canvas_rows - band / 2) / squeeze), 0, rows - band))
@@ -53,7 +53,7 @@ class Warp:
     def image(self, pixels: Pixels) -> Pixels:
         """The network's input from an image of any size."""
         width, rows = self.size
-        canvas = scaled(pixels, canvas_size(width))
+        canvas = scaled(pixels, canvas_size(width, self.source_size))
         warped = np.empty((rows, width, 3), np.uint8)
         source, target = self._knots
         for start, stop, top, bottom in zip(source, source[1:], target, target[1:], strict=False):

@@ -43,7 +43,9 @@ def clip(rng: Generator, plain: Scene, crowded: Scene, recipe: Recipe) -> list[S
     for index, (right, down, roll, log_zoom) in enumerate(path):
         linear = rolled(roll) * np.exp(log_zoom)
         source = crowded if change >= length or (index < change) == vanishes else plain
-        scene = moved(source, np.column_stack([linear, middle + (right, down) - linear @ middle]), width)
+        scene = moved(
+            source, np.column_stack([linear, middle + (right, down) - linear @ middle]), (width, height)
+        )
         if spread.any():
             _occlude(np.random.default_rng(seed), scene.pixels, crossing + (speed * index, 0), spread)
         for box in scene.boxes[rng.random(len(scene.boxes)) < 0.08 * (index > 0)]:
@@ -74,11 +76,12 @@ def clip(rng: Generator, plain: Scene, crowded: Scene, recipe: Recipe) -> list[S
 def recorded_clip(rng: Generator, library: Library, recipe: Recipe) -> list[Sample[Array]]:
     """Frames that followed each other. Their labels do not say which object is which."""
     stamps, ids = zip(*library.clips[rng.integers(len(library.clips))], strict=True)
-    sensors = random_sensors(rng, library.scene(ids[0]), recipe)
+    scenes = [library.scene(frame_id) for frame_id in ids]
+    sensors = random_sensors(rng, scenes[0], recipe)
     return [
         replace(
-            sample(rng, library.scene(frame_id), sensors, recipe.model.radar.points),
+            sample(rng, scene, sensors, recipe.model.radar.points),
             motion=np.array([0, 0, 0, 0, elapsed_s, 0], np.float32),
         )
-        for frame_id, elapsed_s in zip(ids, np.diff(stamps, prepend=stamps[0]), strict=True)
+        for scene, elapsed_s in zip(scenes, np.diff(stamps, prepend=stamps[0]), strict=True)
     ]

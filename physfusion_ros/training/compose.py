@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 from numpy.random import Generator
 
-from physfusion_ros.sensing.warp import DEFAULT_HORIZON, canvas_size
+from physfusion_ros.sensing.warp import DEFAULT_HORIZON
 from physfusion_ros.training import surroundings
 from physfusion_ros.training.library import Library
 from physfusion_ros.training.paste import paste
@@ -41,7 +41,10 @@ def _strip(
     linear = rolled(roll_rad) @ np.diag([zoom * rng.choice([-1, 1]), zoom * np.exp(rng.normal(0, 0.09))])
     shift = (width / 2, horizon_px + rng.normal(0, 3)) - linear @ (middle, scene.horizon_px)
     strip = replace(
-        compacted(moved(scene, np.column_stack([linear, shift]), width, open_sides), MOST_OBJECTS // 4),
+        compacted(
+            moved(scene, np.column_stack([linear, shift]), (width, library.rows), open_sides),
+            MOST_OBJECTS // 4,
+        ),
         horizon_px=horizon_px,
     )
     at_sea = (
@@ -63,7 +66,7 @@ def compose(rng: Generator, library: Library, config: AugmentConfig, width: int)
     cuts = np.rint(
         (np.arange(count + 1) + np.pad(rng.uniform(-0.3, 0.3, count - 1), 1)) * width / count
     ).astype(int)
-    horizon = (DEFAULT_HORIZON + rng.normal(0, 0.06)) * canvas_size(width)[1]
+    horizon = (DEFAULT_HORIZON + rng.normal(0, 0.06)) * library.rows
     roll = np.radians(rng.uniform(-12, 12) if rng.random() < 0.15 else rng.normal(0, 1.2))
     strips = [
         _strip(

@@ -2,6 +2,7 @@
 
 import multiprocessing
 from functools import partial
+from statistics import median_low
 
 import numpy as np
 from numpy.random import Generator
@@ -9,6 +10,7 @@ from numpy.random import Generator
 from physfusion_ros.datasets.waterscenes import CLASSES, WaterScenes
 from physfusion_ros.errors import InputError
 from physfusion_ros.sensing.geometry import Array
+from physfusion_ros.sensing.warp import canvas_size
 from physfusion_ros.training import sources
 from physfusion_ros.training.paste import cut_out
 from physfusion_ros.training.recipe import Recipe
@@ -61,6 +63,8 @@ class Library:
         with multiprocessing.get_context("fork").Pool(max(workers, 1)) as pool:
             self._resident = dict(zip(resident, pool.map(self._read, resident), strict=True))
             self._simulated = pool.map(partial(sources.simulated, names=names, width=width), seeds)
+        usual = median_low(len(scene.pixels) for scene in self._resident.values())
+        self.rows = max(usual, canvas_size(width)[1])  # of a composed scene
         scenes = [*self._resident.values(), *self._simulated[: len(seeds) // 10]]
         self.cutouts = [cutout for scene in scenes for cutout in cut_out(scene, names)]
         chances = np.array([self.rarity[cutout.classes].max() for cutout in self.cutouts])

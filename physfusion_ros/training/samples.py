@@ -1,6 +1,6 @@
 """Scenes as the network's input and its targets, seen through randomly flawed sensors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import cv2
@@ -11,7 +11,7 @@ from physfusion_ros.contract import Bundle
 from physfusion_ros.datasets.waterscenes import UNLABELLED
 from physfusion_ros.sensing.geometry import Array
 from physfusion_ros.sensing.points import choose, pack
-from physfusion_ros.sensing.warp import Warp
+from physfusion_ros.sensing.warp import Warp, canvas_size
 from physfusion_ros.training import weather
 from physfusion_ros.training.recipe import Recipe
 from physfusion_ros.training.scene import (
@@ -65,7 +65,8 @@ class Sensors:
 def random_sensors(rng: Generator, scene: Scene, recipe: Recipe) -> Sensors:
     """A camera and a radar for this scene."""
     image, chances, height = recipe.model.image, recipe.augment, len(scene.pixels)
-    horizon = scene.horizon_px / height + 0.015 + rng.normal(0, 0.2 if rng.random() < 0.1 else 0.035)
+    error_px = rng.normal(0.015, 0.2 if rng.random() < 0.1 else 0.035) * canvas_size(image.width)[1]
+    horizon = (scene.horizon_px + error_px) / height
     missing = rng.random()
     return Sensors(
         warp=Warp((scene.pixels.shape[1], height), (image.width, image.height), image.band, horizon),
@@ -104,7 +105,8 @@ def _padded(values: Array, count: int, fill: float) -> Array:
 
 def sample(rng: Generator, scene: Scene, sensors: Sensors, count: int) -> Sample[Array]:
     """The scene as these sensors give it, with `count` radar points."""
-    warp, surface = sensors.warp, np.full((len(scene.classes), 5), np.nan)
+    warp = replace(sensors.warp, source_size=scene.pixels.shape[1::-1])
+    sensors, surface = replace(sensors, warp=warp), np.full((len(scene.classes), 5), np.nan)
     places = _places(scene.returns, sensors)
     for index in np.unique(scene.returns[:, OWNER].astype(int)):
         if index >= 0:

@@ -1,4 +1,4 @@
-"""A labelled frame on the 16:9 canvas, in a form that camera and radar can be changed in together."""
+"""A labelled frame on the canvas, in a form that camera and radar can be changed in together."""
 
 from dataclasses import dataclass, replace
 
@@ -33,9 +33,11 @@ class Scene:
     focal_px: float
 
 
-def moved(scene: Scene, affine: Array, width: int, open_sides: tuple[bool, bool] = (True, True)) -> Scene:
-    """The scene under a 2x3 affine map, cut to `width`. Returns beyond an open side are kept."""
-    height = len(scene.pixels)
+def moved(
+    scene: Scene, affine: Array, size: tuple[int, int], open_sides: tuple[bool, bool] = (True, True)
+) -> Scene:
+    """The scene under a 2x3 affine map, cut to `size`. Returns beyond an open side are kept."""
+    width, height = size
     linear, shift = affine[:, :2], affine[:, 2]
     centred = np.column_stack([linear, shift + linear.sum(1) / 2 - 0.5])  # OpenCV counts from pixel centres
     pixels, masks = (

@@ -99,8 +99,8 @@ def _scene(
 
 def recorded(dataset: WaterScenes, frame_id: str, width: int) -> Scene:
     """A frame of a dataset. Where its points have no labels, their owners are derived."""
-    size, names = canvas_size(width), dataset.class_names
     picture = read_picture(dataset.images[frame_id], width)
+    size, names = canvas_size(width, (picture.width, picture.height)), dataset.class_names
     labels, mask = dataset.boxes(frame_id, *size), dataset.semantic(frame_id, size)
     semantic = np.full(size[::-1], UNLABELLED, np.uint8) if mask is None else mask
     rig, heard = dataset.rig(frame_id, picture.width, picture.height), dataset.radar(frame_id)
