@@ -132,7 +132,10 @@ def test_closest_approach_agrees_with_trying_every_moment(seed):
     assert tcpa_s >= 0
 
 
-def test_a_voyage_with_traffic_meets_its_figures(pipeline):
+def test_a_voyage_with_traffic_meets_its_figures(pipeline, monkeypatch):
+    monkeypatch.setattr(
+        voyages, "SECONDS", voyages.SECONDS | {"traffic": 18.0, "rounding": 7.0, "rough": 4.0}
+    )
     tally = voyages.Tally()
     voyages.sail(pipeline, 100, {"imu+gps": tally})
     idf1, speed, cpa, buoy, _, false, delay = tally.figures().values()
