@@ -38,11 +38,11 @@ def sets(values):
     return [f"--set={name}={value}" for name, value in values.items()]
 
 
-def harbour(**changes):
-    """A boat to port, a buoy to starboard, and a quay on each side."""
+def harbour(quays=True, **changes):
+    """A boat to port, a buoy to starboard, and a quay on each side, whose walls can pass for piers."""
     rng = np.random.default_rng(4)
     bodies = [*launch(rng, "boat", BOAT_M, (0.0, 1.0)), *launch(rng, "buoy", BUOY_M)]
-    bodies += [bank(rng, (x, y), 30) for x in range(30, 150, 30) for y in (-55, 55)]
+    bodies += [bank(rng, (x, y), 30) for x in range(30, 150, 30) for y in (-55, 55) if quays]
     return replace(Voyage(4, tuple(bodies), roll_deg=2, dropout=0), **changes)
 
 

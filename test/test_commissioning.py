@@ -95,22 +95,29 @@ def test_calibrate_refuses_empty_water(physfusion, tmp_path):
     assert not (tmp_path / "mount.yaml").exists()
 
 
-@pytest.mark.parametrize(("axis", "expected"), [("y", (0, 3)), ("x", (3, 0))])
-def test_calibrate_recovers_three_degrees_on_real_frames(real_data, physfusion, tmp_path, axis, expected):
+def test_calibrate_follows_three_degrees_on_real_frames(real_data, physfusion, tmp_path):
+    """One day's frames, as the mount differs between days. Their own calibration is no exact truth."""
     dataset = WaterScenes(real_data / "waterscenes")
-    rigs = {name: dataset.file("calib", name, ".txt").read_text() for name in dataset.ids("val")}
-    calibration = max(rigs.values(), key=list(rigs.values()).count)
-    first, second = calibration.strip().splitlines()
-    error = np.eye(4)
-    error[:3, :3] = Rotation.from_euler(axis, 3, degrees=True).as_matrix()
-    spoilt = np.array(first.split()[1:], float).reshape(4, 4) @ error
+    ids = [name for stamp_s, name in dataset.timeline() if stamp_s // 86400 == 19316]
+    first, second = dataset.file("calib", ids[0], ".txt").read_text().strip().splitlines()
     for part in ("image", "radar", "calib"):
         (tmp_path / part).mkdir()
-    for name in (name for name, text in rigs.items() if text == calibration):
+    for name in ids:
         shutil.copy(dataset.images[name], tmp_path / "image")
         shutil.copy(dataset.file("radar", name, ".csv"), tmp_path / "radar")
-        (tmp_path / f"calib/{name}.txt").write_text(f"radar: {' '.join(map(str, spoilt.ravel()))}\n{second}")
-    physfusion("calibrate", tmp_path, "--out", tmp_path / "mount.yaml")
-    np.testing.assert_allclose(
-        read_parameters(tmp_path / "mount.yaml")["radar.mount"][4:], expected, atol=0.5
-    )
+
+    def pitch_and_yaw(*degrees):
+        error = np.eye(4)
+        error[:3, :3] = Rotation.from_euler("xy", degrees, degrees=True).as_matrix()
+        spoilt = np.array(first.split()[1:], float).reshape(4, 4) @ error
+        for name in ids:
+            (tmp_path / f"calib/{name}.txt").write_text(
+                f"radar: {' '.join(map(str, spoilt.ravel()))}\n{second}"
+            )
+        physfusion("calibrate", tmp_path, "--out", out := tmp_path / f"{degrees}.yaml")
+        return np.array(read_parameters(out)["radar.mount"][4:])
+
+    given = pitch_and_yaw(0, 0)
+    assert np.abs(given).max() < 1.2
+    for error in ((3, 0), (0, 3)):
+        np.testing.assert_allclose(pitch_and_yaw(*error) - given, error, atol=0.5)

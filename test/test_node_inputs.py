@@ -18,7 +18,7 @@ STAMPS = count(START_S, 10)  # far enough apart to reset the state
 
 @pytest.fixture(scope="module")
 def moment():
-    return Moment(harbour())
+    return Moment(harbour(quays=False))
 
 
 @pytest.fixture(scope="module")

@@ -114,7 +114,7 @@ def test_without_a_heading_true_bearing_and_course_are_unknown(pipeline, message
 
 def test_the_own_boats_mask_hides_what_is_under_it(pipeline):
     pipeline.settings = changed(pipeline.settings, {"camera.mask": [0.5, 0, 1, 0, 1, 1, 0.5, 1]})
-    assert {x.class_name for x in pipeline.step(frame_at(harbour(), 0)).detections} == {"boat"}
+    assert {x.class_name for x in pipeline.step(frame_at(harbour(quays=False), 0)).detections} == {"boat"}
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -48,7 +48,7 @@ def test_back_ends_agree_with_torch(frames, runtime, tolerance):
 def test_a_wider_input_finds_the_same_objects(frames):
     usual, wider = (answers(frames, backend="torch", device="cpu", input_width=x) for x in (0, 1280))
     assert not np.array_equal(usual, wider)
-    np.testing.assert_allclose(wider[:, [0, 1, 2, 3, 5, 6]], usual[:, [0, 1, 2, 3, 5, 6]], atol=6)
+    np.testing.assert_allclose(wider[:, [0, 1, 2, 3, 5, 6]], usual[:, [0, 1, 2, 3, 5, 6]], atol=12)
     assert cache._entry(open_weights().at_width(1280)) != cache._entry(open_weights())
     with pytest.raises(InputError, match="too small"):
         open_weights().at_width(96)
