@@ -19,6 +19,7 @@ SAME_DOPPLER_MPS = 0.5
 ELEVATION_DOUBT_RAD = {True: np.radians(0.5), False: np.radians(4.0)}  # with and without a measured attitude
 WAKE_LENGTH_M, WAKE_HEIGHT_M, WAKE_SPREAD = 15.0, 0.4, np.tan(np.radians(20))
 WATERY = 0.85  # the network's belief in wave clutter, above which a return must prove more
+DRY = 0.15  # and below which a strong return needs one scan fewer
 OPEN_WATER_RAD, AFLOAT_M = np.radians(3), 1.2  # this far below any edge in the image, and this low
 MIRRORED_M = 0.7
 STRONG_DB, COMPANIONS = 13.0, 2
@@ -49,11 +50,11 @@ class Solids:
     ) -> tuple[Array, Array]:
         """Whether each return of one new scan is solid, and how far it should rise, m.
 
-        `clutter` is the network's belief that a return is a wave.
+        `clutter` is the network's belief that a return is a wave, or 0 if it was not shown the return.
         """
         candidates = np.flatnonzero(_in_the_way(scan, motion, shore.water_z, boat))
         chosen, stand_in = choose(scan.xyz[candidates], scan.power_db[candidates], MOST_POINTS)
-        points, watery = scan[candidates[chosen]], clutter[candidates[chosen]] > WATERY
+        points, belief = scan[candidates[chosen]], clutter[candidates[chosen]]
         range_m = np.hypot(points.xyz[:, 0], points.xyz[:, 1])
         below_rad, rise_m = shore.below_edge(points.xyz), np.zeros(len(scan))
         # Elevation is coarse: a return just under an edge in the image comes from that edge.
@@ -63,7 +64,7 @@ class Solids:
         # No edge lies above the horizon, so this depth needs no attitude.
         depth_m = np.minimum(below_rad * range_m - shore.eye_height_m, shore.water_z - points.xyz[:, 2])
         mirrored = afloat & (depth_m > MIRRORED_M)
-        watery |= afloat
+        watery = afloat | (belief > WATERY)
         doppler = np.where(np.abs(points.doppler_mps) < FASTEST_MPS, points.doppler_mps, 0)
         places = np.column_stack([apply(motion.fixed_from_level, points.xyz)[:, :2], doppler])
         drifts = np.column_stack(
@@ -71,6 +72,7 @@ class Solids:
         )
         # Waves are believed only where they look like a floating thing: strong, and several together.
         plausible = ~mirrored & (~watery | ~(points.power_db < STRONG_DB))
+        sure = ~watery & (belief > 0) & (belief < DRY) & (points.power_db >= STRONG_DB)
         solid = np.zeros(len(scan), bool)
         if plausible.any():
             reach = SAME_PLACE_M[0] + SAME_PLACE_M[1] * range_m
@@ -81,7 +83,7 @@ class Solids:
             steady = plausible.copy()
             steady[plausible] = self._scans_with_a_return(
                 places[plausible], reach[plausible], motion.ego.stamp_s
-            ) >= min(NEEDED_SCANS, len(self._past))
+            ) >= np.minimum(NEEDED_SCANS - sure[plausible], len(self._past))
             solid[candidates] = steady[stand_in]
         self._past.append((motion.ego.stamp_s, places[plausible], drifts[plausible]))
         return solid, rise_m
