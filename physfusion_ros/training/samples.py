@@ -105,7 +105,7 @@ def _padded(values: Array, count: int, fill: float) -> Array:
 
 def sample(rng: Generator, scene: Scene, sensors: Sensors, count: int) -> Sample[Array]:
     """The scene as these sensors give it, with `count` radar points."""
-    warp = replace(sensors.warp, source_size=scene.pixels.shape[1::-1])
+    warp = replace(sensors.warp, source_size=(scene.pixels.shape[1], len(scene.pixels)))
     sensors, surface = replace(sensors, warp=warp), np.full((len(scene.classes), 5), np.nan)
     places = _places(scene.returns, sensors)
     for index in np.unique(scene.returns[:, OWNER].astype(int)):

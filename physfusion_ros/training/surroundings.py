@@ -53,7 +53,7 @@ def _land(rng: Generator, shore: Array, width: int) -> tuple[Array, Array]:
     """A stretch of far land: its height in each column, and its colours by height [LAND_ROWS, width, 3]."""
     kind, tall = rng.random(), np.exp(rng.uniform(np.log(4), np.log(LAND_ROWS * 0.6)))
     shrink = rng.uniform(1, 4)
-    colours = cv2.resize(shore, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
+    colours: Array = cv2.resize(shore, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
     colours = np.pad(colours, ((0, LAND_ROWS), (0, width), (0, 0)), "reflect")[:LAND_ROWS, :width].astype(
         float
     )

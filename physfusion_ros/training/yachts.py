@@ -65,7 +65,8 @@ def _craft(rng: Generator, brush: Brush) -> None:
 
 def yacht(seed: int, boat: int) -> Scene:
     """A cutout of a motor yacht, a launch with a canopy or a sailing boat, of the class `boat`."""
-    rng, canvas = np.random.default_rng(seed), np.zeros((2 * LENGTH_PX, LENGTH_PX + 1, 4), np.uint8)
+    rng = np.random.default_rng(seed)
+    canvas: Array = np.zeros((2 * LENGTH_PX, LENGTH_PX + 1, 4), np.uint8)
 
     def brush(colour: Array, corners: list[tuple[float, float]]) -> None:
         outline = np.multiply(corners, (LENGTH_PX, -LENGTH_PX)) + (0, len(canvas) - 1)
