@@ -1,6 +1,7 @@
 """Batches as a pure function of the seed and the step, so that a run resumes exactly."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import cv2
 import numpy as np
@@ -58,17 +59,19 @@ class Batches(Dataset[list[dict[str, Tensor]]]):
 
     def stream(self, first_step: int, workers: int) -> Iterator[list[Sample[Tensor]]]:
         """The batches from `first_step` on, prepared by `workers` processes."""
-        device = self.team.device
+        device, steps = self.team.device, range(first_step, self.stage.steps)
+        if workers:
+            cv2.setNumThreads(0)  # its threads do not survive a fork
         loader = DataLoader(
             self,
             batch_size=None,
-            sampler=range(first_step, self.stage.steps),
+            sampler=steps[1:],
             num_workers=workers,
             pin_memory=device.type == "cuda",
-            worker_init_fn=lambda _: cv2.setNumThreads(0),
             multiprocessing_context="fork" if workers else None,
         )
-        for frames in loader:
+        # The first step records a CUDA graph, which the loader's thread would spoil by pinning memory.
+        for frames in chain(map(self.__getitem__, steps[:1]), loader):
             yield [
                 Sample(**{name: x.to(device, non_blocking=True) for name, x in frame.items()})
                 for frame in frames

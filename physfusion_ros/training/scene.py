@@ -40,9 +40,10 @@ def moved(
     width, height = size
     linear, shift = affine[:, :2], affine[:, 2]
     centred = np.column_stack([linear, shift + linear.sum(1) / 2 - 0.5])  # OpenCV counts from pixel centres
+    pairs = scene.masks.view(np.uint16)  # six times as fast as two channels
     pixels, masks = (
         cv2.warpAffine(image, centred, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
-        for image, flags in ((scene.pixels, cv2.INTER_LINEAR), (scene.masks, cv2.INTER_NEAREST))
+        for image, flags in ((scene.pixels, cv2.INTER_LINEAR), (pairs, cv2.INTER_NEAREST))
     )
     extent = scene.boxes[:, None, 2:] - scene.boxes[:, None, :2]
     outline = (scene.boxes[:, None, :2] + extent * (OUTLINE + 0.5)) @ linear.T + shift
@@ -61,7 +62,7 @@ def moved(
     shapes = scene.shapes * (1, 1, np.sign(determinant))
     return Scene(
         pixels,
-        masks,
+        masks[..., None].view(np.uint8),
         np.where(seen, scene.classes, -1),
         boxes,
         shapes,

@@ -98,11 +98,11 @@ def far_shore(rng: Generator, scene: Scene, water: int) -> None:
         if right - left > 8 and rng.random() < 0.75:
             heights, colours = _land(rng, shore, right - left)
             colours += (low - colours) * rng.uniform(0, 0.8) ** 2
-            above = edge[left:right] - np.arange(height)[:, None]
-            land = colours.clip(0, 255).astype(np.uint8)[
-                above.clip(0, LAND_ROWS - 1), np.arange(right - left)
-            ]
-            np.copyto(sky[:, left:right], land, where=(above < heights.clip(max=LAND_ROWS))[..., None])
+            above = (edge[left:right] - np.arange(height)[:, None]).astype(np.float32)
+            columns = np.tile(np.arange(right - left, dtype=np.float32), (height, 1))
+            palette = colours.clip(0, 255).astype(np.uint8)
+            land = cv2.remap(palette, columns, above, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+            cv2.copyTo(land, (above < heights.clip(max=LAND_ROWS)).view(np.uint8), sky[:, left:right])
     cv2.copyTo(cv2.GaussianBlur(sky, (3, 3), rng.uniform(0.3, 0.7)), ashore.view(np.uint8), scene.pixels)
 
 
