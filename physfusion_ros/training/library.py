@@ -63,13 +63,13 @@ class Library:
         with multiprocessing.get_context("fork").Pool(max(workers, 1)) as pool:
             self._resident = dict(zip(resident, pool.map(self._read, resident), strict=True))
             self._simulated = pool.map(partial(sources.simulated, names=names, width=width), seeds)
+            self.yachts = pool.map(partial(yacht, names=names), range(5 * len(seeds)))
         usual = median_low(len(scene.pixels) for scene in self._resident.values())
         self.rows = max(usual, canvas_size(width)[1])  # of a composed scene
         scenes = [*self._resident.values(), *self._simulated[: len(seeds) // 10]]
         self.cutouts = [cutout for scene in scenes for cutout in cut_out(scene, names)]
         chances = np.array([self.rarity[cutout.classes].max() for cutout in self.cutouts])
         self.cutout_chances = chances / chances.sum()
-        self.yachts = [yacht(seed, names.index("boat")) for seed in range(2 * len(seeds))]
 
     def draw(self, rng: Generator) -> Scene:
         """A random scene. It is shared: copy it before changing it."""

@@ -60,7 +60,12 @@ def _repainted(rng: Generator, pixels: np.ndarray) -> np.ndarray:
     elif choice < 0.4:  # a white hull in the sun
         grey = colours.mean(2, keepdims=True)
         colours = (0.7 * grey + 0.3 * colours) * rng.uniform(150, 220) / max(float(grey.mean()), 60)
-    return (colours * rng.uniform(0.75, 1.25)).clip(0, 255)
+    colours = (colours * rng.uniform(0.75, 1.25)).clip(0, 255)
+    if rng.random() < 0.4:  # in haze, or lit by the sky alone
+        air = rng.uniform(70, 190) * (1 + rng.uniform(0, 0.3) * np.array([-1, 0, 1], np.float32))
+        colours += (air - colours) * rng.uniform(0, 0.55)
+    # Always sharp, it would be told from its surroundings by that alone.
+    return cv2.GaussianBlur(colours, (3, 3), rng.uniform(0.1, 0.7))
 
 
 def paste(rng: Generator, scene: Scene, cutout: Scene, water: int, far: bool) -> Scene:
@@ -107,6 +112,12 @@ def paste(rng: Generator, scene: Scene, cutout: Scene, water: int, far: bool) ->
         scene.masks[bottom - 1 : bottom - 1 + size[1], left : box[2], :1] == water
     )
     below[:] = below + sheen * (cv2.blur(colours[::-1], (3, 5))[: len(below)] * 0.75 - below)
+    if rng.random() < 0.2:  # under way
+        length = size[0] * rng.uniform(0.3, 3) * rng.choice([-1, 1])
+        wake = np.array([[0, 0], [length, rng.normal(0, 0.02) * length]]) + (left + size[0] / 2, bottom)
+        cv2.polylines(
+            scene.pixels, [wake.astype(np.int32)], False, [rng.uniform(150, 255)] * 3, 1, cv2.LINE_AA
+        )
     behind = scene.pixels[top:bottom, left : box[2]]
     behind[:] = behind + alpha * rng.uniform(0.75, 1) ** 0.5 * (colours - behind)
     own = masks[..., 1] > 0

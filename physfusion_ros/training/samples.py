@@ -1,6 +1,6 @@
 """Scenes as the network's input and its targets, seen through randomly flawed sensors."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeVar
 
 import cv2
@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 from physfusion_ros.contract import Bundle
 from physfusion_ros.datasets.waterscenes import UNLABELLED
+from physfusion_ros.model.config import ImageConfig
 from physfusion_ros.sensing.geometry import Array
 from physfusion_ros.sensing.points import choose, pack
 from physfusion_ros.sensing.warp import Warp, canvas_size
@@ -51,7 +52,8 @@ class Sample(Bundle[T]):
 class Sensors:
     """The flaws that stay the same through a clip."""
 
-    warp: Warp
+    image: ImageConfig
+    horizon: float  # as a share of the height
     camera_seed: int | None  # None without a camera
     weather: int | None
     radar_share: float
@@ -69,7 +71,8 @@ def random_sensors(rng: Generator, scene: Scene, recipe: Recipe) -> Sensors:
     horizon = (scene.horizon_px + error_px) / height
     missing = rng.random()
     return Sensors(
-        warp=Warp((scene.pixels.shape[1], height), (image.width, image.height), image.band, horizon),
+        image=image,
+        horizon=horizon,
         camera_seed=None if missing < chances.camera_missing else int(rng.integers(2**32)),
         weather=int(rng.integers(len(weather.WEATHERS))) if rng.random() < chances.weather else None,
         radar_share=0.0 if missing > 1 - chances.radar_missing else min(rng.uniform(0.2, 1.6), 1.0),
@@ -81,17 +84,17 @@ def random_sensors(rng: Generator, scene: Scene, recipe: Recipe) -> Sensors:
     )
 
 
-def _seen(scene: Scene, sensors: Sensors) -> Array:
+def _seen(scene: Scene, sensors: Sensors, warp: Warp) -> Array:
     if sensors.camera_seed is None:
-        return np.zeros((*sensors.warp.size[::-1], 3), np.uint8)
+        return np.zeros((*warp.size[::-1], 3), np.uint8)
     rng = np.random.default_rng(sensors.camera_seed)
-    image = weather.exposure(rng, sensors.warp.image(scene.pixels))
+    image = weather.exposure(rng, warp.image(scene.pixels))
     return image if sensors.weather is None else weather.WEATHERS[sensors.weather](rng, image)
 
 
 def _places(returns: Array, sensors: Sensors) -> Array:
     """Where returns are, from the camera [N, 3]."""
-    offsets = (sensors.warp.source_size[0] / 2, sensors.axis_px) - returns[:, :2]
+    offsets = (sensors.image.width / 2, sensors.axis_px) - returns[:, :2]
     return (
         np.column_stack([np.full(len(returns), sensors.focal_px), offsets]) * returns[:, METRES_PER_PX, None]
     )
@@ -105,8 +108,8 @@ def _padded(values: Array, count: int, fill: float) -> Array:
 
 def sample(rng: Generator, scene: Scene, sensors: Sensors, count: int) -> Sample[Array]:
     """The scene as these sensors give it, with `count` radar points."""
-    warp = replace(sensors.warp, source_size=(scene.pixels.shape[1], len(scene.pixels)))
-    sensors, surface = replace(sensors, warp=warp), np.full((len(scene.classes), 5), np.nan)
+    image, surface = sensors.image, np.full((len(scene.classes), 5), np.nan)
+    warp = Warp((image.width, len(scene.pixels)), (image.width, image.height), image.band, sensors.horizon)
     places = _places(scene.returns, sensors)
     for index in np.unique(scene.returns[:, OWNER].astype(int)):
         if index >= 0:
@@ -145,7 +148,7 @@ def sample(rng: Generator, scene: Scene, sensors: Sensors, count: int) -> Sample
     if sensors.camera_seed is None:  # only what the radar hears can be found
         masks[..., 0], classes = UNLABELLED, np.where(np.isin(np.arange(len(classes)), owners), classes, -1)
     return Sample(
-        image=_seen(scene, sensors),
+        image=_seen(scene, sensors, warp),
         points=pack(xyz, doppler, power[chosen], warp.forward(returns[:, :2]), count),
         classes=_padded(classes, MOST_OBJECTS, -1),
         boxes=_padded(warp.forward(scene.boxes), MOST_OBJECTS, 0),

@@ -15,6 +15,9 @@ def _mapped(image: Array, table: Array) -> Array:
 
 def exposure(rng: Generator, image: Array) -> Array:
     """Another camera's brightness, contrast, white balance and saturation; at times no colour."""
+    if rng.random() < 0.3:  # its sharpening, which also undoes the blur of zoom and roll
+        amount = rng.uniform(0.3, 1.5)
+        image = cv2.addWeighted(image, 1 + amount, cv2.GaussianBlur(image, (3, 3), 0), -amount, 0)
     if rng.random() < 0.2:
         return image
     saturation = 0.0 if rng.random() < 0.07 else rng.uniform(0.6, 1.7)

@@ -1,6 +1,6 @@
 """Drawn pleasure craft, which inland datasets lack. They pass for real only when small."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
@@ -63,9 +63,9 @@ def _craft(rng: Generator, brush: Brush) -> None:
     brush(dark, [(0.02, 0), (stem, 0), (stem, 0.012), (0.02, 0.012)])
 
 
-def yacht(seed: int, boat: int) -> Scene:
-    """A cutout of a motor yacht, a launch with a canopy or a sailing boat, of the class `boat`."""
-    rng = np.random.default_rng(seed)
+def yacht(seed: int, names: Sequence[str]) -> Scene:
+    """A cutout of a motor yacht, a launch with a canopy or a sailing boat, of the class "boat"."""
+    rng, boat = np.random.default_rng(seed), names.index("boat")
     canvas: Array = np.zeros((2 * LENGTH_PX, LENGTH_PX + 1, 4), np.uint8)
 
     def brush(colour: Array, corners: list[tuple[float, float]]) -> None:
@@ -75,6 +75,9 @@ def yacht(seed: int, boat: int) -> Scene:
     _craft(rng, brush)
     canvas = canvas[canvas[..., 3].any(1)]
     own, (rows, columns) = canvas[..., 3], canvas.shape[:2]
+    fittings = cv2.resize(rng.random(rng.integers(5, 20, 2)), (columns, rows), interpolation=cv2.INTER_CUBIC)
+    canvas[fittings < rng.uniform(-0.1, 0.3), :3] = _paint(rng, 0) * rng.uniform(0.2, 1)
+    canvas[fittings > rng.uniform(0.75, 1.1), :3] = _paint(rng, 1).clip(0, 255)
     stains = cv2.resize(rng.normal(1, rng.uniform(0.02, 0.2), (rows // 4, 16)), (columns, rows))[..., None]
     pixels = np.where(own[..., None], canvas[..., :3] * stains, 150).clip(0, 255).astype(np.uint8)
     metres_per_px, doppler_mps = rng.uniform(3, 12) / LENGTH_PX, rng.normal(0, 1.5)
