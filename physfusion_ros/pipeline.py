@@ -7,7 +7,7 @@ import numpy as np
 from physfusion_ros.result import Obstacles, Result
 from physfusion_ros.runtime.engine import Engine, no_memory
 from physfusion_ros.runtime.sessions import open_session
-from physfusion_ros.runtime.weights import open_weights
+from physfusion_ros.runtime.weights import weights_for
 from physfusion_ros.sensing.cloud import gather
 from physfusion_ros.sensing.frame import Frame
 from physfusion_ros.sensing.reckoning import Reckoning
@@ -26,7 +26,7 @@ class Pipeline:
 
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings = settings or Settings()
-        weights = open_weights(self.settings.weights).at_width(self.settings.runtime.input_width)
+        weights = weights_for(self.settings)
         self.config, self.class_names = weights.about.config, weights.about.class_names
         self.engine = Engine(open_session(weights, self.settings.runtime), self.config)
         self.stopwatch = Stopwatch()
@@ -68,7 +68,7 @@ class Pipeline:
             outputs, self.class_names, view, cloud, shown, least_score, NAMING_SCORE, own_boat, water_z
         )
         ids = tracker.see(sightings, cloud, threshold)
-        clutter = np.append(outputs.point_classes[:, -1], 0)[shown.rows]
+        clutter = np.append(outputs.point_classes[:, -1], np.nan)[shown.rows]
         shore = Shore(outputs.semantic if frame.picture else None, view, water_z)
         covered = self._lookout.listen(
             frame, view, cloud, np.append(ids, 0)[sightings.owners], clutter, shore, settings

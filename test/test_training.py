@@ -1,6 +1,7 @@
 import csv
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -14,7 +15,7 @@ import pytest
 import torch
 from scenes import TINY, frame_at, harbour, sets
 
-from physfusion_ros.datasets.waterscenes import WaterScenes
+from physfusion_ros.datasets.waterscenes import CLASSES, WaterScenes
 from physfusion_ros.pipeline import Pipeline
 from physfusion_ros.runtime.weights import open_weights
 from physfusion_ros.schema import parse
@@ -123,7 +124,7 @@ def test_pasted_yachts_fill_their_boxes_and_float(folder):
     plain, pasted = sources.recorded(WaterScenes(folder), "00001", 960), 0
     for seed in range(40):
         copy = replace(plain, pixels=plain.pixels.copy(), masks=plain.masks.copy())
-        scene = paste(np.random.default_rng(seed), copy, yacht(seed, 4), 8, far=True)
+        scene = paste(np.random.default_rng(seed), copy, yacht(seed, CLASSES), 8, far=True)
         if len(scene.classes) > len(plain.classes):
             rows, columns = np.nonzero(scene.masks[..., 1] == len(scene.classes))
             left, top, right, bottom = scene.boxes[-1]
@@ -164,6 +165,12 @@ def test_ablations_share_one_command(folder, tmp_path, physfusion):
     table = physfusion("ablate", folder, "--out", tmp_path, "--minutes", 1, *rows, *sets(TINY))
     assert re.search(r"radar-only +\d.* to .*\n3-scans +not run.*\nrevp +\d", table)
     assert open_weights(tmp_path / "revp/weights.safetensors").about.config.image.revp
+
+
+def test_ablations_ask_for_calibration_before_they_train(folder, tmp_path, physfusion):
+    data = shutil.copytree(folder, tmp_path / "data", ignore=shutil.ignore_patterns("calib"))
+    assert "calibration" in physfusion("ablate", data, "--out", tmp_path / "runs", "--minutes", 9, status=1)
+    assert not (tmp_path / "runs").exists()
 
 
 def test_a_split_by_day_keeps_each_day_whole(folder, tmp_path, physfusion):

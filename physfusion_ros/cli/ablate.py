@@ -11,6 +11,7 @@ from physfusion_ros.cli import train
 from physfusion_ros.datasets.imagesets import open_dataset
 from physfusion_ros.datasets.labels import Boxes
 from physfusion_ros.datasets.waterscenes import WaterScenes
+from physfusion_ros.errors import InputError
 from physfusion_ros.evaluation import boxes, frames, reports
 from physfusion_ros.options import add_set, positive
 from physfusion_ros.pipeline import Pipeline
@@ -61,14 +62,9 @@ def _trained(
 def _on_val(
     pipeline: Pipeline, dataset: WaterScenes, row: str
 ) -> tuple[list[str], list[Boxes], list[boxes.Found]]:
-    timeline = dataset.timeline("val")
-    ids = [frame_id for _, frame_id in timeline]
-    truth = [dataset.boxes(frame_id, *dataset.size(frame_id)) for frame_id in ids]
-    return (
-        ids,
-        truth,
-        frames.measure(pipeline, dataset, timeline, truth, partial(_sensed, row), masks=False).found,
-    )
+    timeline, ids, truth = frames.labelled(dataset, "val")
+    measured = frames.measure(pipeline, dataset, timeline, truth, partial(_sensed, row), masks=False)
+    return ids, truth, measured.found
 
 
 def _figures(truth: Sequence[Boxes], found: Sequence[boxes.Found], classes: int) -> str:
@@ -85,9 +81,12 @@ def _line(arguments: argparse.Namespace, row: str, values: dict[str, Any]) -> st
     scans = values.get("model.radar.scans", 1)
     if scans > 1 and not (arguments.dataset / f"radar_{scans}_frames").is_dir():
         return f"not run: the dataset has no radar_{scans}_frames/"
-    pipeline, dataset = _trained(arguments, row, values), open_dataset(arguments.dataset, scans)
+    dataset = open_dataset(arguments.dataset, scans)
+    if lacking := [x for x in dataset.ids("val") if not dataset.file("calib", x, ".txt")]:
+        raise InputError(f"the ablations need calibration, and frame {lacking[0]} has none")
+    pipeline = _trained(arguments, row, values)
     ids, truth, found = _on_val(pipeline, dataset, row)
-    on_clips = reports.clip_means(pipeline, dataset, ids, truth, partial(_sensed, row))[0]
+    on_clips = reports.clip_means(pipeline, dataset, ids, truth, partial(_sensed, row))[0][0]
     return f"{_figures(truth, found, len(dataset.class_names))}   {on_clips:5.1f}"
 
 

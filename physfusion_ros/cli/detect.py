@@ -19,7 +19,7 @@ from physfusion_ros.files import check_output, replacing
 from physfusion_ros.masks import instance_mask, semantic_mask
 from physfusion_ros.options import add_settings, add_topic, settings_from
 from physfusion_ros.pipeline import Pipeline
-from physfusion_ros.runtime.weights import open_weights
+from physfusion_ros.runtime.weights import weights_for
 from physfusion_ros.video import new_video
 
 
@@ -72,7 +72,7 @@ def run(arguments: argparse.Namespace) -> None:
         arguments,
         detection={"threshold": arguments.threshold, "memory": False if arguments.no_memory else None},
     )
-    weights = open_weights(settings.weights).at_width(settings.runtime.input_width)
+    weights = weights_for(settings)
     source = open_source(
         arguments.source, settings, weights.about.config, arguments.split, dict(arguments.topic)
     )

@@ -75,9 +75,8 @@ def _dataset(arguments: argparse.Namespace, threshold: float) -> Iterator[str]:
 
     pipeline = None if arguments.results else _pipeline(arguments, FAINTEST)
     dataset = open_dataset(arguments.dataset, pipeline.config.radar.scans if pipeline else 1)
-    timeline, names, measured = dataset.timeline(arguments.split), dataset.class_names, None
-    ids = [frame_id for _, frame_id in timeline]
-    truth = [dataset.boxes(frame_id, *dataset.size(frame_id)) for frame_id in ids]
+    timeline, ids, truth = frames.labelled(dataset, arguments.split)
+    names, measured = dataset.class_names, None
     if pipeline is None:
         found = boxes.read_results(arguments.results, ids, dataset.ids())
     elif pipeline.class_names != names:

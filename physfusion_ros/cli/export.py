@@ -4,8 +4,9 @@ import argparse
 from pathlib import Path
 
 from physfusion_ros.files import check_output, replacing
+from physfusion_ros.options import add_settings, settings_from
 from physfusion_ros.runtime.cache import exported
-from physfusion_ros.runtime.weights import open_weights
+from physfusion_ros.runtime.weights import weights_for
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,12 +18,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE.onnx",
         help="(default: %(default)s)",
     )
-    parser.add_argument("--weights", help="a weights file (default: the shipped one)")
+    add_settings(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     """Write the ONNX file. This also fills the cache that the node starts from."""
-    weights = open_weights(arguments.weights)
+    weights = weights_for(settings_from(arguments))
     check_output(arguments.out, weights.path)
     with replacing(arguments.out) as draft:
         draft.write_bytes(exported(weights, "whole")[0])

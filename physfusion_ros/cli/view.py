@@ -18,7 +18,7 @@ from physfusion_ros.errors import InputError
 from physfusion_ros.files import check_output, replacing
 from physfusion_ros.options import add_settings, add_topic, settings_from
 from physfusion_ros.pipeline import Pipeline
-from physfusion_ros.runtime.weights import open_weights
+from physfusion_ros.runtime.weights import weights_for
 
 # Reading the pipe holds one of the viewer's threads, and on a small computer it would have no other.
 VIEWER_OPTIONS = ("--threads=4", "--bind=127.0.0.1", "--port=0", "--hide-welcome-screen")
@@ -86,7 +86,7 @@ def run(arguments: argparse.Namespace) -> None:
     from physfusion_ros import viewer
 
     settings = settings_from(arguments, detection={"threshold": arguments.threshold})
-    weights = open_weights(settings.weights).at_width(settings.runtime.input_width)
+    weights = weights_for(settings)
     source = open_source(path, settings, weights.about.config, arguments.split, dict(arguments.topic))
     if save:
         check_output(save, path, weights.path, arguments.params_file)

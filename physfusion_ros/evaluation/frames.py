@@ -46,6 +46,13 @@ class Measured:
     counts: Counter[str] = field(default_factory=Counter)
 
 
+def labelled(dataset: WaterScenes, split: str) -> tuple[list[tuple[float, str]], list[str], list[Boxes]]:
+    """A split's timeline, and in its order the ids and the true boxes."""
+    timeline = dataset.timeline(split)
+    ids = [frame_id for _, frame_id in timeline]
+    return timeline, ids, [dataset.boxes(frame_id, *dataset.size(frame_id)) for frame_id in ids]
+
+
 def _measure_points(
     measured: Measured, dataset: WaterScenes, frame_id: str, labels: Boxes, result: Result
 ) -> dict[int, Array]:

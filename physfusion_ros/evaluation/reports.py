@@ -27,30 +27,36 @@ LOOP_FRAMES, WINDOW_FRAMES = 300, 3
 
 
 def clip_means(
-    pipeline: Pipeline, dataset: WaterScenes, ids: Sequence[str], truth: Sequence[Boxes], sensed: Sensed
-) -> tuple[float, float]:
-    """mAP50 and mAP50:95 over all but the first frame of the clip that each frame is made into."""
+    pipeline: Pipeline,
+    dataset: WaterScenes,
+    ids: Sequence[str],
+    truth: Sequence[Boxes],
+    sensed: Sensed,
+    memories: Sequence[bool] = (True,),
+) -> list[tuple[float, float]]:
+    """mAP50 and mAP50:95 for each memory setting, over all but the first frame of each frame's clip."""
     labels: list[Boxes] = []
-    found: list[Found] = []
+    found: dict[bool, list[Found]] = {memory: [] for memory in memories}
     for number, frame_id in enumerate(tqdm(ids, unit="clip", disable=None)):
         frame = sensed(number, folder_frame(dataset, frame_id, 0.0, pipeline.config.image.width))
         if frame.rig.camera is None:
             raise InputError(f"clips need calibration, and frame {frame_id} has none")
         frames, boxes = zip(*hardships.clip(number, frame, truth[number]), strict=True)
         labels += boxes[1:]
-        pipeline.reset()
-        found += [Found.of(coco_results(frame_id, pipeline.step(x))) for x in frames][1:]
-    return average_precision(labels, found, len(pipeline.class_names)).means
+        for memory, answers in found.items():
+            pipeline.settings = changed(pipeline.settings, {"detection.memory": memory})
+            pipeline.reset()
+            answers += [Found.of(coco_results(frame_id, pipeline.step(x))) for x in frames][1:]
+    return [average_precision(labels, x, len(pipeline.class_names)).means for x in found.values()]
 
 
 def clips(
     pipeline: Pipeline, dataset: WaterScenes, ids: Sequence[str], truth: Sequence[Boxes], sensed: Sensed
 ) -> Iterator[str]:
     """mAP on clips with and without the network's memory."""
-    for memory in (True, False):
-        pipeline.settings = changed(pipeline.settings, {"detection.memory": memory})
-        means = clip_means(pipeline, dataset, ids, truth, sensed)
-        yield "{} memory: mAP50 {:.1f}, mAP50:95 {:.1f}".format("With" if memory else "Without", *means)
+    means = clip_means(pipeline, dataset, ids, truth, sensed, (True, False))
+    for name, pair in zip(("With", "Without"), means, strict=True):
+        yield "{} memory: mAP50 {:.1f}, mAP50:95 {:.1f}".format(name, *pair)
 
 
 def _craft(result: Result) -> Found:

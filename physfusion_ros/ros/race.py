@@ -11,7 +11,7 @@ from physfusion_ros import peers
 from physfusion_ros.bench.contestants import exported_nano
 from physfusion_ros.ros.load import Load
 from physfusion_ros.runtime.cache import exported
-from physfusion_ros.runtime.weights import open_weights
+from physfusion_ros.runtime.weights import weights_for
 from physfusion_ros.settings import Settings, write_parameters
 
 TURNS = 2
@@ -19,7 +19,7 @@ TURNS = 2
 
 def race(settings: Settings, seconds: float, with_peers: bool) -> None:
     """Print latency, skipped frames, start time and memory."""
-    exported(open_weights(settings.weights).at_width(settings.runtime.input_width), "whole")
+    exported(weights_for(settings), "whole")
     rclpy.init(args=[])
     try:
         with tempfile.TemporaryDirectory() as scratch:

@@ -15,6 +15,7 @@ from physfusion_ros.files import replacing
 from physfusion_ros.model.config import ModelConfig
 from physfusion_ros.schema import changed, parse
 from physfusion_ros.sensing.geometry import Array
+from physfusion_ros.settings import Settings
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent.parent / "weights" / "physfusion.safetensors"
@@ -94,6 +95,11 @@ def open_weights(path: Path | str | None = None) -> Weights:
         ),
         digest,
     )
+
+
+def weights_for(settings: Settings) -> Weights:
+    """The weights that these settings run, at their input width."""
+    return open_weights(settings.weights).at_width(settings.runtime.input_width)
 
 
 def save_weights(path: Path, about: Description, state: Mapping[str, Array]) -> None:

@@ -50,7 +50,7 @@ class Solids:
     ) -> tuple[Array, Array]:
         """Whether each return of one new scan is solid, and how far it should rise, m.
 
-        `clutter` is the network's belief that a return is a wave, or 0 if it was not shown the return.
+        `clutter` is the network's belief that a return is a wave, or NaN if it was not shown it.
         """
         candidates = np.flatnonzero(_in_the_way(scan, motion, shore.water_z, boat))
         chosen, stand_in = choose(scan.xyz[candidates], scan.power_db[candidates], MOST_POINTS)
@@ -72,7 +72,7 @@ class Solids:
         )
         # Waves are believed only where they look like a floating thing: strong, and several together.
         plausible = ~mirrored & (~watery | ~(points.power_db < STRONG_DB))
-        sure = ~watery & (belief > 0) & (belief < DRY) & (points.power_db >= STRONG_DB)
+        sure = ~watery & (belief < DRY) & (points.power_db >= STRONG_DB)
         solid = np.zeros(len(scan), bool)
         if plausible.any():
             reach = SAME_PLACE_M[0] + SAME_PLACE_M[1] * range_m
