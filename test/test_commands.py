@@ -18,7 +18,7 @@ from physfusion_ros.cli.main import COMMANDS
 from physfusion_ros.coco import run_lengths
 from physfusion_ros.datasets.labels import Boxes
 from physfusion_ros.datasets.waterscenes import WaterScenes
-from physfusion_ros.evaluation import boxes, pixels
+from physfusion_ros.evaluation import bootstrap, boxes, pixels
 from physfusion_ros.runtime.weights import open_weights
 
 ROOT = Path(__file__).parent.parent
@@ -122,8 +122,24 @@ def test_weights_and_their_results_file_score_alike(folder, physfusion, tmp_path
     assert all(
         x in printed for x in ("Waterline: OA", "Instance masks", "Radar points", "in the obstacle scan")
     )
-    assert physfusion("evaluate", folder, "--degraded", "--no-masks") not in printed
-    assert "Without memory: mAP50" in physfusion("evaluate", folder, "--clips")
+    degraded = physfusion("evaluate", folder, "--degraded", "--no-masks", "--radar-gain")
+    assert degraded.split("\nAt score")[0] not in printed and "The radar adds mAP50" in degraded
+    on_clips = physfusion("evaluate", folder, "--clips", "--interval")
+    assert "Without memory: mAP50" in on_clips and "Memory adds mAP50" in on_clips
+
+
+def test_a_paired_interval_shows_a_gain_that_two_plain_ones_hide():
+    rng, box, kind = np.random.default_rng(0), np.array([[0.0, 0, 9, 9]]), np.zeros(1, int)
+    truth, luck = [Boxes(kind, box)] * 60, rng.random(60)
+    better, worse = (
+        bootstrap.estimates(truth, [boxes.Found(kind, box, np.ones(1))[[x < share]] for x in luck], 1)[0]
+        for share in (0.6, 0.5)
+    )
+    assert better.value == pytest.approx(100 * (luck < 0.6).mean(), abs=1)
+    assert better.resampled.std() == pytest.approx(100 * (0.6 * 0.4 / 60) ** 0.5, rel=0.2)
+    assert np.percentile(better.resampled, 2.5) < np.percentile(worse.resampled, 97.5)
+    assert np.percentile((better - worse).resampled, 2.5) > 0
+    assert f"{better - better:+.1f}" == "+0.0 (+0.0 to +0.0)"
 
 
 def test_the_report_stands_alone_and_text_stays_text(folder, physfusion, tmp_path):

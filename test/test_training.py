@@ -68,18 +68,26 @@ def test_a_time_budget_ends_the_run(folder, tmp_path, physfusion):
         assert {row["stage"] for row in csv.DictReader(file)} == {"frames", "clips"}
 
 
-def test_two_processes_train_one_model(folder, tmp_path):
+def test_two_processes_train_one_model_on_recorded_clips(tmp_path, physfusion):
+    folder, recorded = tmp_path / "release", sets(TINY | {"clips.recorded": 1})
+    for number in range(6):
+        write_view(folder, str(number), harbour(), number / 2)
+    (folder / "train.txt").write_text("0\n1\n2\n3")
+    (folder / "test.txt").write_text("4\n5")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     torchrun = ["-m", "torch.distributed.run", "--master-addr=127.0.0.1", f"--master-port={port}"]
-    train = ["-m", "physfusion_ros", "train", folder, "--device=cpu", "--out", tmp_path, *sets(TINY)]
+    train = ["-m", "physfusion_ros", "train", folder, "--device=cpu", "--out", tmp_path, *recorded]
     printed = subprocess.check_output(
         [sys.executable, *torchrun, "--nproc-per-node=2", *train],
         env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
         text=True,
     )
     assert "2 x cpu" in printed and printed.count("Wrote") == 1
-    assert open_weights(tmp_path / "weights.safetensors").about.lineage == ("simulated (6 frames)",)
+    weights = tmp_path / "weights.safetensors"
+    assert open_weights(weights).about.lineage == ("release (4 frames)",)
+    scoring = ["--split=test", "--no-masks", "--weights", weights, "--set=runtime.backend=torch"]
+    assert "and 2 frames" in physfusion("evaluate", folder, *scoring)
 
 
 def test_the_paper_as_written_trains_and_runs(folder, tmp_path, physfusion):

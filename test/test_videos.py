@@ -26,7 +26,8 @@ def video(tmp_path_factory):
 
 
 def test_a_labelled_video_is_scored(video, physfusion):
-    printed = physfusion("evaluate", video)
+    printed = physfusion("evaluate", video, "--interval")
+    assert float(re.search(r"over whole seconds: ([\d.]+)", printed)[1]) > 90
     assert float(re.search(r"Craft AP50 ([\d.]+) over 6 frames", printed)[1]) > 90
     assert float(re.search(r"HOTA on own detections: ([\d.]+)", printed)[1]) > 70
 

@@ -1,7 +1,7 @@
 """physfusion ablate"""
 
 import argparse
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from physfusion_ros.datasets.labels import Boxes
 from physfusion_ros.datasets.waterscenes import WaterScenes
 from physfusion_ros.errors import InputError
 from physfusion_ros.evaluation import boxes, frames, reports
+from physfusion_ros.evaluation.bootstrap import estimates
 from physfusion_ros.options import add_set, positive
 from physfusion_ros.pipeline import Pipeline
 from physfusion_ros.schema import flatten, read_yaml
@@ -67,27 +68,27 @@ def _on_val(
     return ids, truth, measured.found
 
 
-def _figures(truth: Sequence[Boxes], found: Sequence[boxes.Found], classes: int) -> str:
-    means, limits = (
-        boxes.average_precision(truth, found, classes).means,
-        boxes.interval(truth, found, classes),
-    )
-    return "   ".join(
-        "{:5.1f} ({:4.1f} to {:4.1f})".format(x, *pair) for x, pair in zip(means, limits, strict=True)
-    )
+def _lines(arguments: argparse.Namespace, table: dict[str, dict[str, Any]]) -> Iterator[str]:
+    first = None
+    for row, values in table.items():
+        scans = values.get("model.radar.scans", 1)
+        if scans > 1 and not (arguments.dataset / f"radar_{scans}_frames").is_dir():
+            yield f"{row:18}not run: the dataset has no radar_{scans}_frames/"
+            continue
+        dataset = open_dataset(arguments.dataset, scans)
+        if lacking := [x for x in dataset.ids("val") if not dataset.file("calib", x, ".txt")]:
+            raise InputError(f"the ablations need calibration, and frame {lacking[0]} has none")
+        pipeline, classes = _trained(arguments, row, values), len(dataset.class_names)
+        ids, truth, found = _on_val(pipeline, dataset, row)
+        labels, (on_clips,) = reports.on_clips(pipeline, dataset, ids, truth, partial(_sensed, row))
+        map50, strict = estimates(truth, found, classes)
+        first = first or map50
+        clip_map50 = boxes.average_precision(labels, on_clips, classes).means[0]
+        yield _line(row, f"{map50:.1f}", f"{strict:.1f}", f"{map50 - first:+.1f}", f"{clip_map50:.1f}")
 
 
-def _line(arguments: argparse.Namespace, row: str, values: dict[str, Any]) -> str:
-    scans = values.get("model.radar.scans", 1)
-    if scans > 1 and not (arguments.dataset / f"radar_{scans}_frames").is_dir():
-        return f"not run: the dataset has no radar_{scans}_frames/"
-    dataset = open_dataset(arguments.dataset, scans)
-    if lacking := [x for x in dataset.ids("val") if not dataset.file("calib", x, ".txt")]:
-        raise InputError(f"the ablations need calibration, and frame {lacking[0]} has none")
-    pipeline = _trained(arguments, row, values)
-    ids, truth, found = _on_val(pipeline, dataset, row)
-    on_clips = reports.clip_means(pipeline, dataset, ids, truth, partial(_sensed, row))[0][0]
-    return f"{_figures(truth, found, len(dataset.class_names))}   {on_clips:5.1f}"
+def _line(row: str, *cells: str) -> str:
+    return f"{row:18}{''.join(f'{cell:24}' for cell in cells)}".rstrip()
 
 
 def _by_day(arguments: argparse.Namespace) -> Iterator[str]:
@@ -100,7 +101,7 @@ def _by_day(arguments: argparse.Namespace) -> Iterator[str]:
         answers.append(found)
     for name, half in (("known days", halves[0]), ("new days", halves[1])):
         found = [pair[frame_id in half] for frame_id, *pair in zip(ids, *answers, strict=True)]
-        yield f"{name:18}{_figures(truth, found, len(dataset.class_names))}"
+        yield _line(name, *(f"{x:.1f}" for x in estimates(truth, found, len(dataset.class_names))))
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -109,5 +110,5 @@ def run(arguments: argparse.Namespace) -> None:
     table = {name: given | values for name, values in rows().items() if name in chosen}
     table |= {path.stem: flatten(read_yaml(path)) | given for path in arguments.also}
     days = list(_by_day(arguments)) if arguments.by_day else []
-    lines = [f"{row:18}{_line(arguments, row, values)}" for row, values in table.items()]
-    print(f"{'On val':18}{'mAP50 (95%)':23}{'mAP50:95 (95%)':23}mAP50 on clips", *lines, *days, sep="\n")
+    heading = _line("On val", "mAP50 (95%)", "mAP50:95 (95%)", "mAP50 less the first", "mAP50 on clips")
+    print(heading, *_lines(arguments, table), *days, sep="\n")

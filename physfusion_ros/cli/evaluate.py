@@ -3,13 +3,14 @@
 import argparse
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from physfusion_ros.datasets.imagesets import open_dataset
 from physfusion_ros.errors import InputError
-from physfusion_ros.evaluation import boxes, frames, hardships, reports, tables
+from physfusion_ros.evaluation import bootstrap, boxes, frames, hardships, reports, tables
 from physfusion_ros.evaluation.voyages import VARIANTS
 from physfusion_ros.options import add_settings, settings_from, whole
 from physfusion_ros.pipeline import Pipeline
@@ -18,6 +19,7 @@ from physfusion_ros.sensing.frame import Frame
 FAINTEST = 0.001
 SWITCHES = {
     "--no-radar": "use the camera alone",
+    "--radar-gain": "also run the camera alone, and give what the radar adds, with its interval",
     "--no-memory": "do not carry the network's state between frames",
     "--degraded": "darken, fog or blur the images, by a fixed and seeded set",
     "--clips": "make each frame a clip with sway, radar drop-out and occlusion, and score what memory adds",
@@ -69,9 +71,9 @@ def _pipeline(arguments: argparse.Namespace, threshold: float | None) -> Pipelin
 
 
 def _dataset(arguments: argparse.Namespace, threshold: float) -> Iterator[str]:
-    def sensed(number: int, frame: Frame) -> Frame:
+    def sensed(number: int, frame: Frame, radar: bool = not arguments.no_radar) -> Frame:
         frame = hardships.degraded(number, frame) if arguments.degraded else frame
-        return replace(frame, scans=()) if arguments.no_radar else frame
+        return frame if radar else replace(frame, scans=())
 
     pipeline = None if arguments.results else _pipeline(arguments, FAINTEST)
     dataset = open_dataset(arguments.dataset, pipeline.config.radar.scans if pipeline else 1)
@@ -84,7 +86,7 @@ def _dataset(arguments: argparse.Namespace, threshold: float) -> Iterator[str]:
             f"the weights know {', '.join(pipeline.class_names)}, but the dataset has {', '.join(names)}"
         )
     elif arguments.clips:
-        yield from reports.clips(pipeline, dataset, ids, truth, sensed)
+        yield from reports.clips(pipeline, dataset, ids, truth, sensed, arguments.interval)
         return
     else:
         holding = _pipeline(arguments, threshold) if arguments.obstacles else None
@@ -99,8 +101,12 @@ def _dataset(arguments: argparse.Namespace, threshold: float) -> Iterator[str]:
         *tables.subsets(truth, found, len(names), subsets),
     ]
     if arguments.interval:
-        limits = boxes.interval(truth, found, len(names)).ravel()
-        lines.append("95% intervals: mAP50 {:.1f} to {:.1f}, mAP50:95 {:.1f} to {:.1f}".format(*limits))
+        means = bootstrap.estimates(truth, found, len(names))
+        lines.append("With 95% intervals: mAP50 {:.1f}, mAP50:95 {:.1f}".format(*means))
+    if arguments.radar_gain and pipeline:
+        pipeline.reset()
+        alone = frames.measure(pipeline, dataset, timeline, truth, partial(sensed, radar=False), masks=False)
+        lines.append(f"The radar adds {bootstrap.gain(truth, found, alone.found, len(names))}")
     if measured:
         lines += [*tables.by_range(truth, measured, threshold), *tables.beyond_boxes(truth, measured, names)]
     yield from lines
@@ -122,6 +128,8 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("--results and --report are for a dataset's frames, not clips, videos or voyages")
     if arguments.report and arguments.report.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--report must name an .html file, not {arguments.report}")
+    if arguments.radar_gain and (arguments.results or arguments.clips or not frames_only):
+        raise InputError("--radar-gain is for weights on a dataset's frames")
     if arguments.endurance and (frames_only or not arguments.dataset):
         raise InputError("--endurance needs a folder with video.mp4 and gt.txt")
     if frames_only:
@@ -129,7 +137,9 @@ def run(arguments: argparse.Namespace) -> None:
     elif arguments.endurance:
         lines = reports.endurance(_pipeline(arguments, FAINTEST), arguments.dataset, arguments.endurance)
     elif arguments.dataset:
-        lines = reports.video(_pipeline(arguments, FAINTEST), arguments.dataset, threshold)
+        lines = reports.video(
+            _pipeline(arguments, FAINTEST), arguments.dataset, threshold, arguments.interval
+        )
     else:
         seeds = range(arguments.seed, arguments.seed + max(arguments.voyages, 1))
         lines = reports.simulated(_pipeline(arguments, threshold), seeds, arguments.motion)

@@ -175,16 +175,6 @@ def tallies(
     return right, claimed
 
 
-def interval(truth: Sequence[Boxes], found: Sequence[Found], classes: int, rounds: int = 200) -> Array:
-    """95% bootstrap intervals over frames [2, 2]: of mAP50 and of mAP50:95."""
-    counted, rng, means = average_precision(truth, found, classes).counted, np.random.default_rng(0), []
-    for drawn in rng.integers(len(truth), size=(rounds, len(truth))):
-        if any(counted[truth[i].classes].any() for i in drawn):
-            scores = average_precision([truth[i] for i in drawn], [found[i] for i in drawn], classes)
-            means.append([np.nanmean(scores.ap50[counted]), np.nanmean(scores.ap[counted])])
-    return np.percentile(means, (2.5, 97.5), axis=0).T
-
-
 def reliability(truth: Sequence[Boxes], found: Sequence[Found]) -> tuple[Array, Array, Array]:
     """For each tenth of the scores but the lowest: their mean, the share that are right, and their number."""
     scores = np.concatenate([image.scores for image in found])

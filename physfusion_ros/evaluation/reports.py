@@ -14,7 +14,7 @@ from physfusion_ros.datasets.labels import Boxes
 from physfusion_ros.datasets.sources import folder_frame, open_source, read_ahead
 from physfusion_ros.datasets.waterscenes import WaterScenes
 from physfusion_ros.errors import InputError
-from physfusion_ros.evaluation import hardships, videos, voyages
+from physfusion_ros.evaluation import bootstrap, hardships, videos, voyages
 from physfusion_ros.evaluation.boxes import Found, average_precision
 from physfusion_ros.evaluation.frames import Sensed
 from physfusion_ros.pipeline import Pipeline
@@ -26,37 +26,46 @@ RECALLS = (10, 20, 30, 40, 50)
 LOOP_FRAMES, WINDOW_FRAMES = 300, 3
 
 
-def clip_means(
+def on_clips(
     pipeline: Pipeline,
     dataset: WaterScenes,
     ids: Sequence[str],
     truth: Sequence[Boxes],
     sensed: Sensed,
     memories: Sequence[bool] = (True,),
-) -> list[tuple[float, float]]:
-    """mAP50 and mAP50:95 for each memory setting, over all but the first frame of each frame's clip."""
+) -> tuple[list[Boxes], list[list[Found]]]:
+    """The labels of all but the first frame of each frame's clip, and what each memory setting finds."""
     labels: list[Boxes] = []
-    found: dict[bool, list[Found]] = {memory: [] for memory in memories}
+    found: list[list[Found]] = [[] for _ in memories]
     for number, frame_id in enumerate(tqdm(ids, unit="clip", disable=None)):
         frame = sensed(number, folder_frame(dataset, frame_id, 0.0, pipeline.config.image.width))
         if frame.rig.camera is None:
             raise InputError(f"clips need calibration, and frame {frame_id} has none")
         frames, boxes = zip(*hardships.clip(number, frame, truth[number]), strict=True)
         labels += boxes[1:]
-        for memory, answers in found.items():
+        for memory, answers in zip(memories, found, strict=True):
             pipeline.settings = changed(pipeline.settings, {"detection.memory": memory})
             pipeline.reset()
             answers += [Found.of(coco_results(frame_id, pipeline.step(x))) for x in frames][1:]
-    return [average_precision(labels, x, len(pipeline.class_names)).means for x in found.values()]
+    return labels, found
 
 
 def clips(
-    pipeline: Pipeline, dataset: WaterScenes, ids: Sequence[str], truth: Sequence[Boxes], sensed: Sensed
+    pipeline: Pipeline,
+    dataset: WaterScenes,
+    ids: Sequence[str],
+    truth: Sequence[Boxes],
+    sensed: Sensed,
+    interval: bool,
 ) -> Iterator[str]:
     """mAP on clips with and without the network's memory."""
-    means = clip_means(pipeline, dataset, ids, truth, sensed, (True, False))
-    for name, pair in zip(("With", "Without"), means, strict=True):
-        yield "{} memory: mAP50 {:.1f}, mAP50:95 {:.1f}".format(name, *pair)
+    labels, both = on_clips(pipeline, dataset, ids, truth, sensed, (True, False))
+    classes = len(pipeline.class_names)
+    for name, found in zip(("With", "Without"), both, strict=True):
+        means = average_precision(labels, found, classes).means
+        yield "{} memory: mAP50 {:.1f}, mAP50:95 {:.1f}".format(name, *means)
+    if interval:
+        yield f"Memory adds {bootstrap.gain(labels, both[0], both[1], classes, hardships.CLIP_FRAMES - 1)}"
 
 
 def _craft(result: Result) -> Found:
@@ -87,13 +96,16 @@ def endurance(pipeline: Pipeline, folder: Path, least: int) -> Iterator[str]:
     yield f"After {2 * loops * len(frames)} frames: {videos.craft_ap50(labels, found):.1f}"
 
 
-def video(pipeline: Pipeline, folder: Path, threshold: float) -> Iterator[str]:
+def video(pipeline: Pipeline, folder: Path, threshold: float, interval: bool) -> Iterator[str]:
     """Craft AP50, interruptions, and HOTA beside ByteTrack's."""
     source, found = open_source(folder / "video.mp4", pipeline.settings, pipeline.config), []
     for _, frame in tqdm(read_ahead(source.frames), total=source.count, unit="frame", disable=None):
         found.append(_craft(result := pipeline.step(frame)))
     labels, size = videos.read_labels(folder / "gt.txt", len(found)), result.view.size
     yield f"Craft AP50 {videos.craft_ap50(labels, found):.1f} over {len(found)} frames"
+    if interval:
+        ap50 = bootstrap.estimates(*videos.judged(labels, found), 1, max(round(source.rate_hz), 1))[0]
+        yield f"With its 95% interval, over whole seconds: {ap50:.1f}"
     curve = np.array([videos.interruptions(labels, found, least) for least in np.linspace(0.95, 0.02, 32)])
     reached = (
         f"{np.interp(recall, curve[:, 1], curve[:, 0]):.0f} at {recall}%"

@@ -64,18 +64,23 @@ def read_labels(path: Path, frames: int) -> list[Labelled]:
     return labels
 
 
+def judged(labels: Sequence[Labelled], found: Sequence[Found]) -> tuple[list[Boxes], list[Found]]:
+    """Each frame's craft, and those of its detections that count."""
+    counting = [image[frame.judged(image.boxes)] for frame, image in zip(labels, found, strict=True)]
+    return [frame.craft for frame in labels], counting
+
+
 def craft_ap50(labels: Sequence[Labelled], found: Sequence[Found]) -> float:
     """In per cent."""
-    judged = [image[frame.judged(image.boxes)] for frame, image in zip(labels, found, strict=True)]
-    return float(average_precision([frame.craft for frame in labels], judged, 1).ap50[0])
+    return float(average_precision(*judged(labels, found), 1).ap50[0])
 
 
 def hota(labels: Sequence[Labelled], tracked: Sequence[Tracked]) -> float:
     """HOTA in per cent."""
     frames = []
     for frame, (ids, boxes) in zip(labels, tracked, strict=True):
-        judged = frame.judged(boxes)
-        frames.append(Compared(frame.ids, ids[judged], overlaps(frame.craft.boxes, boxes[judged])))
+        counts = frame.judged(boxes)
+        frames.append(Compared(frame.ids, ids[counts], overlaps(frame.craft.boxes, boxes[counts])))
     return identity_scores(frames)[0]
 
 
