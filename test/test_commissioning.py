@@ -96,7 +96,7 @@ def test_calibrate_refuses_empty_water(physfusion, tmp_path):
 
 
 def test_calibrate_follows_three_degrees_on_real_frames(real_data, physfusion, tmp_path):
-    """One day's frames, as the mount differs between days. Their own calibration is no exact truth."""
+    """One day's frames, as the estimates of different days disagree. Their calibration is no exact truth."""
     dataset = WaterScenes(real_data / "waterscenes")
     ids = [name for stamp_s, name in dataset.timeline() if stamp_s // 86400 == 19316]
     first, second = dataset.file("calib", ids[0], ".txt").read_text().strip().splitlines()
