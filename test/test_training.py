@@ -20,7 +20,7 @@ from physfusion_ros.pipeline import Pipeline
 from physfusion_ros.runtime.weights import open_weights
 from physfusion_ros.schema import parse
 from physfusion_ros.settings import Settings
-from physfusion_ros.simulation.dataset import write_view
+from physfusion_ros.simulation.dataset import write_snapshots, write_view
 from physfusion_ros.training import sources
 from physfusion_ros.training.ablations import halves_by_day
 from physfusion_ros.training.batches import Batches
@@ -173,6 +173,15 @@ def test_ablations_share_one_command(folder, tmp_path, physfusion):
     table = physfusion("ablate", folder, "--out", tmp_path, "--minutes", 1, *rows, *sets(TINY))
     assert re.search(r"radar-only +\d.* to .*\n3-scans +not run.*\nrevp +\d", table)
     assert open_weights(tmp_path / "revp/weights.safetensors").about.config.image.revp
+
+
+def test_merged_scans_train_and_are_scored(tmp_path, physfusion):
+    write_snapshots(data := tmp_path / "data", 3, 1)
+    one, five = (WaterScenes(data, scans).radar("00001")[0].xyz for scans in (1, 5))
+    assert len(five) > 3 * len(one) and np.allclose(five[: len(one)], one)
+    table = physfusion("ablate", data, "--out", tmp_path, "--minutes", 1, "--only", "5-scans", *sets(TINY))
+    assert re.search(r"5-scans +\d", table)
+    assert open_weights(tmp_path / "5-scans/weights.safetensors").about.config.radar.scans == 5
 
 
 def test_ablations_ask_for_calibration_before_they_train(folder, tmp_path, physfusion):

@@ -20,6 +20,30 @@ def _line(name: str, matrix: Array) -> str:
     return f"{name}: {' '.join(f'{x:.9g}' for x in matrix.ravel())}\n"
 
 
+def write_scan(
+    root: Path, folder: str, frame_id: str, frame: Frame, points: PointLabels | None = None
+) -> None:
+    """Write the last scan. The layout's radar has x right, y down and z ahead, and is taken to be level."""
+    assert frame.rig.body_from_radar is not None
+    scan = frame.scans[-1]
+    xyz = apply(inverse(LINK_FROM_OPTICAL), scan.xyz @ frame.rig.body_from_radar[:3, :3].T)
+    columns = {
+        "timestamp": np.full(len(xyz), frame.stamp_s),
+        **dict(zip("xyz", xyz.T, strict=True)),
+        "doppler": scan.doppler_mps,
+        "power": scan.power_db,
+    }
+    columns |= {"label": points.classes, "instance": points.instances} if points else {}
+    np.savetxt(
+        _path(root, folder, f"{frame_id}.csv"),
+        np.column_stack(list(columns.values())),
+        "%.4f",
+        ",",
+        header=",".join(columns),
+        comments="",
+    )
+
+
 def write_frame(
     root: Path,
     frame_id: str,
@@ -35,26 +59,9 @@ def write_frame(
         cv2.imencode(".jpg", cv2.cvtColor(frame.picture.pixels, cv2.COLOR_RGB2BGR))[1].tobytes()
     )
     if frame.scans and rig.camera and rig.body_from_camera is not None and rig.body_from_radar is not None:
-        scan = frame.scans[-1]
-        # The layout's radar has x right, y down and z ahead, and is taken to be level.
-        xyz = apply(inverse(LINK_FROM_OPTICAL), scan.xyz @ rig.body_from_radar[:3, :3].T)
+        write_scan(root, "radar", frame_id, frame, points)
         level_radar = LINK_FROM_OPTICAL.copy()
         level_radar[:3, 3] = rig.body_from_radar[:3, 3]
-        columns = {
-            "timestamp": np.full(len(xyz), frame.stamp_s),
-            **dict(zip("xyz", xyz.T, strict=True)),
-            "doppler": scan.doppler_mps,
-            "power": scan.power_db,
-        }
-        columns |= {"label": points.classes, "instance": points.instances} if points else {}
-        np.savetxt(
-            _path(root, "radar", f"{frame_id}.csv"),
-            np.column_stack(list(columns.values())),
-            "%.4f",
-            ",",
-            header=",".join(columns),
-            comments="",
-        )
         projection = np.pad(rig.camera.resized(*size).matrix, ((0, 0), (0, 1)))
         _path(root, "calib", f"{frame_id}.txt").write_text(
             _line("t_camera_radar", inverse(rig.body_from_camera) @ level_radar)
