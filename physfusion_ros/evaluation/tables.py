@@ -59,6 +59,8 @@ def boxes(
         f"Scores above 0.1 are {100 * np.abs(said - true) @ counts / max(counts.sum(), 1):.1f} points "
         "off their precision"
     )
+    tenths = zip(said, true, counts, strict=True)
+    yield "Right, by score: " + ", ".join(f"{x:.0%} of {count} at {score:.2f}" for score, x, count in tenths)
 
 
 def subsets(
