@@ -32,7 +32,8 @@ def write_snapshots(root: Path, train: int, val: int) -> None:
         heard = [listen(voyage, time_s - age * SCAN_S)[0] for age in range(5)]
         for count in (3, 5):
             columns = zip(*((x.xyz, x.doppler_mps, x.power_db) for x in heard[:count]), strict=True)
-            merged = Scan(heard[0].stamp_s, *map(np.concatenate, columns))
+            xyz, doppler_mps, power_db = map(np.concatenate, columns)
+            merged = Scan(heard[0].stamp_s, xyz, doppler_mps, power_db)
             frame = Frame(merged.stamp_s + delay_s, None, (merged,), voyage.rig)
             write_scan(root, f"radar_{count}_frames", frame_id, frame)
     for split, members in (("train", ids[:train]), ("val", ids[train:])):
