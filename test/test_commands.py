@@ -124,6 +124,7 @@ def test_weights_and_their_results_file_score_alike(folder, physfusion, tmp_path
     )
     degraded = physfusion("evaluate", folder, "--degraded", "--no-masks", "--radar-gain")
     assert degraded.split("\nAt score")[0] not in printed and "The radar adds mAP50" in degraded
+    assert "their radar" in physfusion("evaluate", folder, "--no-radar", "--radar-gain", status=1)
     on_clips = physfusion("evaluate", folder, "--clips", "--interval")
     assert "Without memory: mAP50" in on_clips and "Memory adds mAP50" in on_clips
 

@@ -82,6 +82,15 @@ def test_export_has_the_state_as_fixed_inputs_and_outputs(physfusion, tmp_path):
     assert [node.op_type for node in model.graph.node if "image" in node.input] == ["Cast"]  # for TensorRT
 
 
+def test_export_takes_the_nodes_width_and_spares_its_parameters(physfusion, exports, tmp_path):
+    params = tmp_path / "params.yaml"
+    params.write_text(text := "/**: {ros__parameters: {runtime.input_width: 1280}}")
+    physfusion("export", "--params-file", params, "--out", tmp_path / "net.onnx")
+    assert [weights.about.config.image.width for weights in exports] == [1280]
+    physfusion("export", "--params-file", params, "--out", params, status=1)
+    assert params.read_text() == text
+
+
 @pytest.fixture
 def exports(monkeypatch, tmp_path):
     """Counts the exports, which are not really made."""

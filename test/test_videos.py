@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import cv2
 import numpy as np
@@ -27,9 +28,20 @@ def video(tmp_path_factory):
 
 def test_a_labelled_video_is_scored(video, physfusion):
     printed = physfusion("evaluate", video, "--interval")
-    assert float(re.search(r"over whole seconds: ([\d.]+)", printed)[1]) > 90
+    assert "No interval" in printed
     assert float(re.search(r"Craft AP50 ([\d.]+) over 6 frames", printed)[1]) > 90
     assert float(re.search(r"HOTA on own detections: ([\d.]+)", printed)[1]) > 70
+
+
+def test_a_long_enough_video_gets_an_interval(video, physfusion, tmp_path):
+    source = cv2.VideoCapture(video / "video.mp4")
+    writer = cv2.VideoWriter(tmp_path / "video.mp4", cv2.VideoWriter.fourcc(*"mp4v"), 1, (1280, 720))
+    for _ in range(6):
+        writer.write(source.read()[1])
+    writer.release()
+    shutil.copy(video / "gt.txt", tmp_path)
+    printed = physfusion("evaluate", tmp_path, "--interval")
+    assert float(re.search(r"whole seconds: [\d.]+ \(([\d.]+) to", printed)[1]) > 80
 
 
 def test_a_state_that_has_lasted_still_finds_the_boat(video, folder, physfusion):

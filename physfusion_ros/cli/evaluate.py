@@ -128,8 +128,10 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("--results and --report are for a dataset's frames, not clips, videos or voyages")
     if arguments.report and arguments.report.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--report must name an .html file, not {arguments.report}")
-    if arguments.radar_gain and (arguments.results or arguments.clips or not frames_only):
-        raise InputError("--radar-gain is for weights on a dataset's frames")
+    if arguments.radar_gain and (
+        arguments.results or arguments.clips or arguments.no_radar or not frames_only
+    ):
+        raise InputError("--radar-gain is for weights on a dataset's frames, with their radar")
     if arguments.endurance and (frames_only or not arguments.dataset):
         raise InputError("--endurance needs a folder with video.mp4 and gt.txt")
     if frames_only:

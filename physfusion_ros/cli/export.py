@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     """Write the ONNX file. This also fills the cache that the node starts from."""
     weights = weights_for(settings_from(arguments))
-    check_output(arguments.out, weights.path)
+    check_output(arguments.out, weights.path, arguments.params_file)
     with replacing(arguments.out) as draft:
         draft.write_bytes(exported(weights, "whole")[0])
     print(f"Wrote {arguments.out}")

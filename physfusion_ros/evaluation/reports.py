@@ -24,6 +24,7 @@ from physfusion_ros.sensing.frame import Frame
 
 RECALLS = (10, 20, 30, 40, 50)
 LOOP_FRAMES, WINDOW_FRAMES = 300, 3
+LEAST_SECONDS = 5  # resampling fewer gives an interval that is far too narrow
 
 
 def on_clips(
@@ -103,8 +104,11 @@ def video(pipeline: Pipeline, folder: Path, threshold: float, interval: bool) ->
         found.append(_craft(result := pipeline.step(frame)))
     labels, size = videos.read_labels(folder / "gt.txt", len(found)), result.view.size
     yield f"Craft AP50 {videos.craft_ap50(labels, found):.1f} over {len(found)} frames"
-    if interval:
-        ap50 = bootstrap.estimates(*videos.judged(labels, found), 1, max(round(source.rate_hz), 1))[0]
+    second = max(round(source.rate_hz), 1)
+    if interval and len(found) < LEAST_SECONDS * second:
+        yield f"No interval: it needs {LEAST_SECONDS} seconds of video"
+    elif interval:
+        ap50 = bootstrap.estimates(*videos.judged(labels, found), 1, second)[0]
         yield f"With its 95% interval, over whole seconds: {ap50:.1f}"
     curve = np.array([videos.interruptions(labels, found, least) for least in np.linspace(0.95, 0.02, 32)])
     reached = (
