@@ -10,7 +10,7 @@ from typing import Any
 from physfusion_ros.cli import train
 from physfusion_ros.datasets.imagesets import open_dataset
 from physfusion_ros.datasets.labels import Boxes
-from physfusion_ros.datasets.waterscenes import WaterScenes
+from physfusion_ros.datasets.waterscenes import WaterScenes, scan_folder
 from physfusion_ros.errors import InputError
 from physfusion_ros.evaluation import boxes, frames, reports
 from physfusion_ros.evaluation.bootstrap import estimates
@@ -72,8 +72,8 @@ def _lines(arguments: argparse.Namespace, table: dict[str, dict[str, Any]]) -> I
     first = None
     for row, values in table.items():
         scans = values.get("model.radar.scans", 1)
-        if scans > 1 and not (arguments.dataset / f"radar_{scans}_frames").is_dir():
-            yield f"{row:18}not run: the dataset has no radar_{scans}_frames/"
+        if scans > 1 and not (arguments.dataset / scan_folder(scans)).is_dir():
+            yield f"{row:18}not run: the dataset has no {scan_folder(scans)}/"
             continue
         dataset = open_dataset(arguments.dataset, scans)
         if lacking := [x for x in dataset.ids("val") if not dataset.file("calib", x, ".txt")]:

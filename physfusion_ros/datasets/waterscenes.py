@@ -50,6 +50,11 @@ def images_in(folder: Path) -> dict[str, Path]:
     return images
 
 
+def scan_folder(scans: int) -> str:
+    """The release's folder whose clouds hold this many scans."""
+    return "radar" if scans == 1 else f"radar_{scans}_frames"
+
+
 class WaterScenes:
     """A folder with `image/`, and any of `radar/`, `calib/`, labels and split lists."""
 
@@ -62,7 +67,7 @@ class WaterScenes:
         self.root, self.images = root, images_in(root / "image")
         if not self.images:
             raise InputError(f"{root / 'image'} holds no images")
-        self.radar_folder = "radar" if scans == 1 else f"radar_{scans}_frames"
+        self.radar_folder = scan_folder(scans)
         if scans > 1 and not (root / self.radar_folder).is_dir():
             raise InputError(f"the model takes {scans} scans, and {root} has no {self.radar_folder}/")
         self.drafts: Path | None = None  # a folder of masks for the frames that have none
