@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from physfusion_ros.datasets.sources import paired
+from physfusion_ros.datasets.writer import write_splits
 from physfusion_ros.intake.intake import Intake
 from physfusion_ros.sensing.frame import Frame, Picture
 from physfusion_ros.simulation.bodies import bank, launch
@@ -61,6 +62,6 @@ def write_folder(root, train=6, val=4):
     for number, frame_id in enumerate(ids):
         voyage = harbour() if number % 2 else snapshot(number)
         write_view(root, frame_id, voyage, number / 4 * (number % 2), 100.0 * number)
-    for split, members in (("train", ids[:train]), ("val", ids[train:])):
-        (root / f"{split}.txt").write_text("".join(f"./images/{name}.jpg\n" for name in members))
+    lines = [f"./images/{name}.jpg" for name in ids]
+    write_splits(root, train=lines[:train], val=lines[train:])
     return root

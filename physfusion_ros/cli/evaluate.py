@@ -100,13 +100,14 @@ def _dataset(arguments: argparse.Namespace, threshold: float) -> Iterator[str]:
         *tables.boxes(truth, found, names, threshold),
         *tables.subsets(truth, found, len(names), subsets),
     ]
+    estimates = partial(bootstrap.estimates, truth, classes=len(names))
+    means = estimates(found) if arguments.interval or arguments.radar_gain else []
     if arguments.interval:
-        means = bootstrap.estimates(truth, found, len(names))
         lines.append("With 95% intervals: mAP50 {:.1f}, mAP50:95 {:.1f}".format(*means))
     if arguments.radar_gain and pipeline:
         pipeline.reset()
         alone = frames.measure(pipeline, dataset, timeline, truth, partial(sensed, radar=False), masks=False)
-        lines.append(f"The radar adds {bootstrap.gain(truth, found, alone.found, len(names))}")
+        lines.append(f"The radar adds {bootstrap.gain(means, estimates(alone.found))}")
     if measured:
         lines += [*tables.by_range(truth, measured, threshold), *tables.beyond_boxes(truth, measured, names)]
     yield from lines

@@ -14,7 +14,7 @@ import numpy as np
 from physfusion_ros.coco import coco_results
 from physfusion_ros.datasets.bags import Bag
 from physfusion_ros.datasets.sources import paired
-from physfusion_ros.datasets.writer import write_frame
+from physfusion_ros.datasets.writer import write_frame, write_splits
 from physfusion_ros.errors import InputError
 from physfusion_ros.files import replacing
 from physfusion_ros.intake.intake import Intake
@@ -119,6 +119,5 @@ def run(arguments: argparse.Namespace) -> None:
         }
         (root / "detection").mkdir()
         (root / "detection/coco.json").write_text(json.dumps(drafts), encoding="utf-8")
-        for split, ids in _splits([ids for ids in recordings if ids]).items():
-            (root / f"{split}.txt").write_text("".join(f"{name}\n" for name in ids), encoding="utf-8")
+        write_splits(root, **_splits([ids for ids in recordings if ids]))
     print(f"Wrote {len(images)} frames with {len(boxes)} model-labelled boxes to {arguments.out}")

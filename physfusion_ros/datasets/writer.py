@@ -1,5 +1,6 @@
 """Writing frames in the WaterScenes layout."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
@@ -18,6 +19,12 @@ def _path(root: Path, folder: str, name: str) -> Path:
 
 def _line(name: str, matrix: Array) -> str:
     return f"{name}: {' '.join(f'{x:.9g}' for x in matrix.ravel())}\n"
+
+
+def write_splits(root: Path, **splits: Sequence[str]) -> None:
+    """Write each split's list of frames."""
+    for split, ids in splits.items():
+        (root / f"{split}.txt").write_text("".join(f"{name}\n" for name in ids), encoding="utf-8")
 
 
 def write_scan(

@@ -41,9 +41,7 @@ def estimates(truth: Sequence[Boxes], found: Sequence[Found], classes: int, run:
     return [Estimate(*pair) for pair in zip(whole.means, np.transpose(means), strict=True)]
 
 
-def gain(
-    truth: Sequence[Boxes], found: Sequence[Found], without: Sequence[Found], classes: int, run: int = 1
-) -> str:
-    """What `found` has over `without`, in words."""
-    pairs = zip(*(estimates(truth, x, classes, run) for x in (found, without)), strict=True)
+def gain(means: Sequence[Estimate], without: Sequence[Estimate]) -> str:
+    """What one pair of `estimates` has over another, in words."""
+    pairs = zip(means, without, strict=True)
     return "mAP50 {:+.1f}, mAP50:95 {:+.1f}".format(*(ours - theirs for ours, theirs in pairs))

@@ -66,7 +66,8 @@ def clips(
         means = average_precision(labels, found, classes).means
         yield "{} memory: mAP50 {:.1f}, mAP50:95 {:.1f}".format(name, *means)
     if interval:
-        yield f"Memory adds {bootstrap.gain(labels, both[0], both[1], classes, hardships.CLIP_FRAMES - 1)}"
+        pairs = (bootstrap.estimates(labels, found, classes, hardships.CLIP_FRAMES - 1) for found in both)
+        yield f"Memory adds {bootstrap.gain(*pairs)}"
 
 
 def _craft(result: Result) -> Found:

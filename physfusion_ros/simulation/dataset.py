@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from physfusion_ros.datasets.waterscenes import PointLabels, scan_folder
-from physfusion_ros.datasets.writer import write_frame, write_scan
+from physfusion_ros.datasets.writer import write_frame, write_scan, write_splits
 from physfusion_ros.sensing.frame import Frame, Picture, Scan
 from physfusion_ros.simulation.camera import look
 from physfusion_ros.simulation.radar import listen
@@ -36,5 +36,4 @@ def write_snapshots(root: Path, train: int, val: int) -> None:
             merged = Scan(heard[0].stamp_s, xyz, doppler_mps, power_db)
             frame = Frame(merged.stamp_s + delay_s, None, (merged,), voyage.rig)
             write_scan(root, scan_folder(count), frame_id, frame)
-    for split, members in (("train", ids[:train]), ("val", ids[train:])):
-        (root / f"{split}.txt").write_text("\n".join(members))
+    write_splits(root, train=ids[:train], val=ids[train:])
