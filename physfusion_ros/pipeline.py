@@ -68,6 +68,8 @@ class Pipeline:
             outputs, self.class_names, view, cloud, shown, least_score, NAMING_SCORE, own_boat, water_z
         )
         ids = tracker.see(sightings, cloud, threshold)
+        if settings.detection.memory and settings.detection.steady:
+            sightings = tracker.steadied(sightings, ids)
         clutter = np.append(outputs.point_classes[:, -1], np.nan)[shown.rows]
         shore = Shore(outputs.semantic if frame.picture else None, view, water_z)
         covered = self._lookout.listen(

@@ -74,6 +74,9 @@ class DetectionSettings(Group):
 
     threshold: float = Field(0.35, ge=0, le=1, description="Least score of a published detection.")
     memory: bool = Field(True, description="Carry the network's temporal state between frames.")
+    steady: bool = Field(
+        True, description="With memory, a detection has its track's score: a mean over about 0.2 s."
+    )
     gap_s: float = Field(
         2.0, gt=0, le=600, description="A longer pause between frames resets state and tracks, s."
     )

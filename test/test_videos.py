@@ -1,13 +1,15 @@
 import re
 import shutil
+from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
-from scenes import harbour
+from scenes import frame_at, harbour
 
 from physfusion_ros.evaluation import videos
 from physfusion_ros.evaluation.boxes import Found
+from physfusion_ros.schema import changed
 from physfusion_ros.simulation.camera import look
 
 
@@ -58,3 +60,40 @@ def test_only_a_return_counts_as_an_interruption(video):
         Found(x.craft.classes, x.craft.boxes, np.array([s])) for x, s in zip(labels, scores, strict=True)
     ]
     assert videos.interruptions(labels, found, 0.5) == (1, 50)
+
+
+def scores_of_the_boat(pipeline, monkeypatch, shares, step_s):
+    """Its published score in each frame, when the network's is scaled by each share in turn."""
+    run, frame, scores = pipeline.engine.run, frame_at(harbour(quays=False), 0), []
+    for number, share in enumerate(shares):
+
+        def scaled(*inputs, share=share):
+            outputs = run(*inputs)
+            return replace(outputs, scores=outputs.scores * share)
+
+        monkeypatch.setattr(pipeline.engine, "run", scaled)
+        found = pipeline.step(replace(frame, stamp_s=number * step_s, scans=(), ego=None)).detections
+        assert [x.score for x in found] == sorted((x.score for x in found), reverse=True)
+        scores.append(max((x.score for x in found if x.class_name == "boat"), default=0))
+    return scores
+
+
+@pytest.mark.parametrize(
+    ("values", "step_s", "bridged"),
+    [
+        ({}, 0.1, True),
+        ({}, 1, False),
+        ({}, 0, False),
+        ({"steady": False}, 0.1, False),
+        ({"memory": False}, 0.1, False),
+    ],
+)
+def test_steady_scores_bridge_one_doubtful_frame(pipeline, monkeypatch, values, step_s, bridged):
+    pipeline.settings = changed(pipeline.settings, {f"detection.{k}": v for k, v in values.items()})
+    first, doubtful, last = scores_of_the_boat(pipeline, monkeypatch, [1, 0.25, 1], step_s)
+    assert min(first, last) > 0.6 and (doubtful > 0) == bridged
+
+
+def test_steady_scores_follow_a_lasting_change_within_half_a_second(pipeline, monkeypatch):
+    scores = scores_of_the_boat(pipeline, monkeypatch, [1, *[0.25] * 5, 1], 0.1)
+    assert scores[-2] == 0 and scores[-1] > 0

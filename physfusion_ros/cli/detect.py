@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threshold", type=float, help="the least score")
     parser.add_argument("--no-radar", action="store_true", help="use the camera alone")
     parser.add_argument(
-        "--no-memory", action="store_true", help="do not carry the network's state between frames"
+        "--no-memory", action="store_true", help="score each frame alone, with no state from the last"
     )
     parser.add_argument("--video", type=Path, metavar="OUT.mp4", help="also write an annotated video")
     parser.add_argument(

@@ -20,7 +20,7 @@ FAINTEST = 0.001
 SWITCHES = {
     "--no-radar": "use the camera alone",
     "--radar-gain": "also run the camera alone, and give what the radar adds, with its interval",
-    "--no-memory": "do not carry the network's state between frames",
+    "--no-memory": "score each frame alone, with no state from the last",
     "--degraded": "darken, fog or blur the images, by a fixed and seeded set",
     "--clips": "make each frame a clip with sway, radar drop-out and occlusion, and score what memory adds",
     "--obstacles": "also score the obstacle scan, holding each frame for a second",

@@ -35,7 +35,10 @@ def on_clips(
     sensed: Sensed,
     memories: Sequence[bool] = (True,),
 ) -> tuple[list[Boxes], list[list[Found]]]:
-    """The labels of all but the first frame of each frame's clip, and what each memory setting finds."""
+    """The labels of all but the first frame of each frame's clip, and what each memory setting finds.
+
+    Scores are not steadied, so that the settings differ in the network's state alone.
+    """
     labels: list[Boxes] = []
     found: list[list[Found]] = [[] for _ in memories]
     for number, frame_id in enumerate(tqdm(ids, unit="clip", disable=None)):
@@ -45,7 +48,9 @@ def on_clips(
         frames, boxes = zip(*hardships.clip(number, frame, truth[number]), strict=True)
         labels += boxes[1:]
         for memory, answers in zip(memories, found, strict=True):
-            pipeline.settings = changed(pipeline.settings, {"detection.memory": memory})
+            pipeline.settings = changed(
+                pipeline.settings, {"detection.memory": memory, "detection.steady": False}
+            )
             pipeline.reset()
             answers += [Found.of(coco_results(frame_id, pipeline.step(x))) for x in frames][1:]
     return labels, found

@@ -20,7 +20,7 @@ LATELY_S = 0.6
 def detections(
     sightings: Sightings, ids: Array, view: View, names: Sequence[str], threshold: float
 ) -> tuple[Detection, ...]:
-    """The sightings that score `threshold`."""
+    """The sightings that score `threshold`, best first."""
     depth = apply(view.camera_from_level, sightings.positions)[:, 2:]
     focal = view.camera.matrix.diagonal()[:2] if view.camera else np.nan
     width, height = ((sightings.boxes[:, 2:] - sightings.boxes[:, :2]) * np.abs(depth) / focal).T
@@ -41,14 +41,14 @@ def detections(
     return tuple(
         Detection(
             int(ids[i]),
-            int(kind),
-            names[kind],
+            int(sightings.classes[i]),
+            names[sightings.classes[i]],
             float(sightings.scores[i]),
             sightings.boxes[i],
             Place(sightings.positions[i], covariances[i], sizes[i]) if placed[i] else None,
             int(sightings.queries[i]),
         )
-        for i, kind in enumerate(sightings.classes)
+        for i in np.argsort(-sightings.scores, kind="stable")
         if sightings.scores[i] >= threshold
     )
 

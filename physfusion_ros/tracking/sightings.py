@@ -23,7 +23,7 @@ LEAST_DEPRESSION = 2.5  # in doubts
 
 @dataclass(frozen=True)
 class Sightings:
-    """K objects, best first."""
+    """K objects, in the order of the network's scores."""
 
     queries: Array  # K: rows of the network's outputs
     boxes: Array  # K, 4

@@ -1,6 +1,7 @@
 """One tracker for named objects and nameless obstacles. Its tracks own the network's temporal state."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from physfusion_ros.tracking.table import UNKNOWN, blank, classes_of, rows_of
 TRACKED_SCORE = 0.1  # fainter sightings are not followed
 NAMING_SCORE = 0.3  # fainter ones take no returns, and name no obstacle
 UNAIDED_S = 1.5  # how long memory may uphold what no single frame shows
+SCORE_LAG_S = 0.2  # the time constant of a track's score
 CONFIRMING_SCANS = 3
 MOST_TRACKS = 400
 FIXED_CLASSES, CREW_CLASS = ("pier", "buoy"), "sailor"
@@ -167,7 +169,7 @@ class Tracker:
         error = boxes - tracks["box"][rows]
         tracks["box_rate"][rows] += (error[:, :2] + error[:, 2:]) / 2 / (elapsed_s + 0.25)
         tracks["box"][rows] = boxes - error * 0.3 * np.exp(-elapsed_s * 5)
-        fresh = 1 - 0.8 * np.exp(-elapsed_s[:, 0])
+        fresh = 1 - np.exp(-elapsed_s[:, 0] / SCORE_LAG_S) * (elapsed_s[:, 0] > 0)  # stamps may stand still
         tracks["score"][rows] += fresh * (scores - tracks["score"][rows])
         tracks["votes"][rows] *= 0.95
         tracks["votes"][rows, sightings.classes[chosen]] += scores
@@ -177,6 +179,12 @@ class Tracker:
         tracks["confirmed"][rows] |= (scores >= threshold) & (
             sightings.heard[chosen] | (tracks["sightings"][rows] >= 3)
         )
+
+    def steadied(self, sightings: Sightings, ids: Array) -> Sightings:
+        """The sightings that `see` gave these ids, each with its track's score if it has a track."""
+        rows = rows_of(self.tracks, ids)
+        scores = np.where(rows >= 0, np.append(self.tracks["score"], 0)[rows], sightings.scores)
+        return replace(sightings, scores=scores)
 
     def hear(self, scan: Cloud, claimed_by: Array, solid: Array) -> None:
         """Take in a scan's solid or claimed returns. `claimed_by` holds a sighting's id, or 0."""
