@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -108,6 +109,15 @@ def test_a_damaged_cache_is_rebuilt_once(exports, tmp_path, damage):
     entry.write_bytes(damage(entry.read_bytes()))
     assert cache.exported(weights, "whole") == cache.exported(weights, "whole") == [b"graph" * 99]
     assert len(exports) == 2
+
+
+def test_a_change_to_the_calibrating_frames_is_exported_again(exports, tmp_path, monkeypatch):
+    package = shutil.copytree(cache.PACKAGE, tmp_path / "package", ignore=shutil.ignore_patterns("weights"))
+    monkeypatch.setattr(cache, "PACKAGE", package)
+    for changed in ("viewer.py", "drawing.py", "training/weather.py", "simulation/camera.py"):
+        (package / changed).write_text("")
+        cache.exported(open_weights(), "whole")
+    assert len(exports) == 3
 
 
 def test_a_cache_that_cannot_be_written_does_not_stop_the_start(exports, tmp_path, caplog):

@@ -14,20 +14,18 @@ from physfusion_ros.files import replacing
 from physfusion_ros.runtime.weights import Weights
 
 PACKAGE = Path(__file__).parent.parent
+SHAPING = (
+    "contract.py",
+    "runtime/reference.py",
+    *(f"{folder}/*.py" for folder in ("model", "export", "sensing", "simulation", "training")),
+)
 log = logging.getLogger("physfusion")
 
 
 def _entry(weights: Weights) -> Path:
-    """Named by the weights, their input and the code that shapes the graph."""
+    """Named by the weights, their input and the code that shapes or calibrates the graph."""
     key = hashlib.sha256(f"{weights.digest} {weights.about.config.image.width}".encode())
-    for source in sorted(
-        [
-            *PACKAGE.glob("model/*.py"),
-            PACKAGE / "contract.py",
-            *PACKAGE.glob("export/*.py"),
-            PACKAGE / "runtime/reference.py",
-        ]
-    ):
+    for source in sorted(path for pattern in SHAPING for path in PACKAGE.glob(pattern)):
         key.update(source.read_bytes())
     return (
         Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
