@@ -75,6 +75,14 @@ def clips(
         yield f"Memory adds {bootstrap.gain(*pairs)}"
 
 
+def _unsteadied(result: Result) -> Result:
+    """With the network's own scores, which are what a tracker is given."""
+    scores = result.outputs.scores.max(1)
+    return replace(
+        result, detections=tuple(replace(x, score=float(scores[x.query])) for x in result.detections)
+    )
+
+
 def _craft(result: Result) -> Found:
     entries = coco_results(0, result)
     return Found.of([x | {"category_id": 0} for x in entries if x["class_name"] in videos.CRAFT_NAMES])
@@ -105,9 +113,10 @@ def endurance(pipeline: Pipeline, folder: Path, least: int) -> Iterator[str]:
 
 def video(pipeline: Pipeline, folder: Path, threshold: float, interval: bool) -> Iterator[str]:
     """Craft AP50, interruptions, and HOTA beside ByteTrack's."""
-    source, found = open_source(folder / "video.mp4", pipeline.settings, pipeline.config), []
+    source, found, sighted = open_source(folder / "video.mp4", pipeline.settings, pipeline.config), [], []
     for _, frame in tqdm(read_ahead(source.frames), total=source.count, unit="frame", disable=None):
         found.append(_craft(result := pipeline.step(frame)))
+        sighted.append(_craft(_unsteadied(result)))
     labels, size = videos.read_labels(folder / "gt.txt", len(found)), result.view.size
     yield f"Craft AP50 {videos.craft_ap50(labels, found):.1f} over {len(found)} frames"
     second = max(round(source.rate_hz), 1)
@@ -124,7 +133,7 @@ def video(pipeline: Pipeline, folder: Path, threshold: float, interval: bool) ->
     )
     yield f"Craft that vanish and return, by recall: {', '.join(reached) or 'too few are found'}"
     for name, detections in (
-        ("own detections", found),
+        ("own detections", sighted),
         ("labels with a fifth dropped", videos.thinned(labels)),
     ):
         tracked = list(videos.follow(detections, size, source.rate_hz, threshold))
