@@ -16,6 +16,7 @@ import torch
 from scenes import TINY, frame_at, harbour, sets
 
 from physfusion_ros.datasets.waterscenes import CLASSES, WaterScenes
+from physfusion_ros.errors import InputError
 from physfusion_ros.pipeline import Pipeline
 from physfusion_ros.runtime.weights import open_weights
 from physfusion_ros.schema import parse
@@ -29,6 +30,7 @@ from physfusion_ros.training.library import Library
 from physfusion_ros.training.optimiser import MOMENTUM, Muon
 from physfusion_ros.training.paste import paste
 from physfusion_ros.training.recipe import Recipe
+from physfusion_ros.training.run_folder import Position, RunFolder
 from physfusion_ros.training.scene import OWNER, moved
 from physfusion_ros.training.stepper import schedule
 from physfusion_ros.training.surroundings import far_shore
@@ -59,6 +61,14 @@ def test_a_killed_run_resumes_to_the_same_weights(folder, tmp_path, physfusion):
     losses = curve(tmp_path / "whole", "semantic")
     assert np.mean(losses[-5:]) < np.mean(losses[:5])
     assert "seed = 0" in physfusion("train", *options, "--set=seed=1", "--out", tmp_path / "whole", status=1)
+
+
+def test_a_run_from_the_shipped_weights_of_0_1_0_resumes_with_todays(tmp_path):
+    RunFolder(tmp_path, {"--from": "3fba6e8f76a9"}).save(Position("frames", 7), {"x": torch.ones(1)}, {})
+    assert RunFolder(tmp_path, {"--from": open_weights().digest[:12]}).position == Position("frames", 7)
+    for other in (None, "0123456789ab"):
+        with pytest.raises(InputError, match="--from = 3fba6e8f76a9"):
+            RunFolder(tmp_path, {"--from": other})
 
 
 def test_a_time_budget_ends_the_run(folder, tmp_path, physfusion):

@@ -13,6 +13,8 @@ from physfusion_ros.errors import InputError
 from physfusion_ros.files import replacing
 
 FORMAT_VERSION = 1
+# The digests of all weights ever shipped. A run `--from shipped` resumes after an upgrade has replaced them.
+SHIPPED_DIGESTS = ("3fba6e8f76a9", "aab0ae30a501")
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,11 @@ class RunFolder:
         if metadata.get("format_version") != str(FORMAT_VERSION):
             raise InputError(f"{self._checkpoint} is not a checkpoint of format version {FORMAT_VERSION}")
         for name, value in json.loads(metadata["identity"]).items():
-            if self._identity.get(name) != value:
+            now = self._identity.get(name)
+            if now != value and not (now in SHIPPED_DIGESTS and value in SHIPPED_DIGESTS):
                 raise InputError(
                     f"{self._checkpoint.parent} holds a run with {name} = {value}, "
-                    f"not {self._identity.get(name)}; repeat its settings or choose another --out"
+                    f"not {now}; repeat its settings or choose another --out"
                 )
         return Position(**json.loads(metadata["position"]))
 
