@@ -159,8 +159,9 @@ def test_the_report_stands_alone_and_text_stays_text(folder, physfusion, tmp_pat
 
 def test_the_shipped_weights_keep_their_accuracy_on_real_frames(real_data, physfusion):
     printed = physfusion("evaluate", real_data / "waterscenes", "--no-masks")
-    assert float(re.search(r"mAP50 ([\d.]+)", printed)[1]) >= 65
-    assert min(map(float, re.search(r"precision ([\d.]+)%.*recall ([\d.]+)%", printed).groups())) >= 50
+    map50, strict = map(float, re.search(r"mAP50 ([\d.]+), mAP50:95 ([\d.]+)", printed).groups())
+    assert map50 >= 79 and strict >= 44
+    assert min(map(float, re.search(r"precision ([\d.]+)%.*recall ([\d.]+)%", printed).groups())) >= 75
 
 
 def test_from_bags_to_weights_with_a_new_class(bag, physfusion, tmp_path):
